@@ -1,0 +1,86 @@
+//! Reads a catalog folder, and reports every fault it can find in one go.
+
+mod event_file;
+mod examples;
+
+use std::path::{Path, PathBuf};
+
+use super::{Catalog, EventType, Fault, Settings, fault::File};
+
+/// How far below the catalog's root an `event.toml` is looked for.
+const MAX_DEPTH: usize = 8;
+
+pub struct Loaded {
+    pub catalog: Catalog,
+    examples: Vec<examples::Example>,
+}
+
+/// Reads the catalog in `root`, as the environment `env` sees it.
+pub fn load(root: &Path, env: Option<&str>) -> Result<Loaded, Vec<Fault>> {
+    let settings = read_settings(root, env).map_err(|fault| vec![fault])?;
+    let mut faults = Vec::new();
+    let mut event_types: Vec<EventType> = Vec::new();
+    let mut examples = Vec::new();
+    let mut declared = std::collections::HashMap::new();
+
+    for folder in event_folders(root, MAX_DEPTH, &mut faults) {
+        let Some((file, event_type)) = event_file::read(&folder, &settings, &mut faults) else {
+            continue;
+        };
+        let address = (event_type.source.clone(), event_type.name.clone());
+        if let Some(first) = declared.insert(address, file.path.clone()) {
+            let problem = format!("this type is also declared in {}", first.display());
+            faults.push(file.fault_at(&event_type.name, problem));
+        }
+        examples.extend(examples::find(&folder, &event_type));
+        event_types.push(event_type);
+    }
+    if !faults.is_empty() {
+        return Err(faults);
+    }
+    Ok(Loaded { catalog: Catalog::new(settings, event_types), examples })
+}
+
+fn read_settings(root: &Path, env: Option<&str>) -> Result<Settings, Fault> {
+    let file = File::read(&root.join("tocsin.toml"))?;
+    let mut settings: Settings = file.toml()?;
+    if let Some((env, source)) = settings.stray_override() {
+        let problem = format!("`[env.{env}]` overrides a source `{source}` that is not declared");
+        return Err(file.fault_at(&format!("env.{env}"), problem));
+    }
+    if let Some(env) = env {
+        settings.enter(env).map_err(|problem| file.fault(0..0, problem))?;
+    }
+    Ok(settings)
+}
+
+fn event_folders(folder: &Path, depth: usize, faults: &mut Vec<Fault>) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in entries(folder) {
+        let name = file_name(&path);
+        if name == "event.toml" {
+            found.push(folder.to_owned());
+        } else if path.is_dir() && depth > 0 {
+            found.extend(event_folders(&path, depth - 1, faults));
+        } else if name.ends_with(".toml") && strsim::jaro(&name.to_lowercase(), "event.toml") > 0.9
+        {
+            // Passing over it would leave its events to become dead letters.
+            let file = File { path: path.clone(), text: "".into() };
+            faults.push(file.fault(0..0, "this file is not read; did you mean `event.toml`?"));
+        }
+    }
+    found
+}
+
+/// What is in a folder, in order, without hidden entries.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.retain(|path| !file_name(path).starts_with('.'));
+    paths.sort();
+    paths
+}
+
+fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}

@@ -1,0 +1,78 @@
+//! The catalog: the user's sources, event types, schemas, rules and templates.
+//!
+//! [`load`] reads and checks the folder. What a function carries is the packed form, one file in
+//! which each event type stays unparsed until an event of that type arrives.
+
+mod contract;
+mod event_type;
+mod fault;
+mod load;
+mod settings;
+
+use std::{collections::BTreeMap, sync::OnceLock};
+
+pub use event_type::{Content, EventType, Ordering, Rule, Wording};
+pub use fault::Fault;
+pub use load::{Loaded, load};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+pub use settings::{Sender, Settings, Source};
+
+#[derive(Serialize, Deserialize)]
+pub struct Catalog {
+    pub settings: Settings,
+    /// By type name. Different sources may use the same one.
+    types: BTreeMap<String, Vec<Packed>>,
+    /// How many rules there are, each with its templates.
+    pub rules: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    source: String,
+    packed: Box<RawValue>,
+    #[serde(skip)]
+    unpacked: OnceLock<EventType>,
+}
+
+impl Packed {
+    fn get(&self) -> &EventType {
+        let unpack = || serde_json::from_str(self.packed.get()).expect("packed by this release");
+        self.unpacked.get_or_init(unpack)
+    }
+}
+
+impl Catalog {
+    fn new(settings: Settings, event_types: Vec<EventType>) -> Self {
+        let rules = event_types.iter().map(|event_type| event_type.rules.len()).sum();
+        let mut types = BTreeMap::<_, Vec<_>>::new();
+        for event_type in event_types {
+            types.entry(event_type.name.clone()).or_default().push(Packed {
+                source: event_type.source.clone(),
+                packed: serde_json::value::to_raw_value(&event_type).expect("plain data"),
+                unpacked: event_type.into(),
+            });
+        }
+        Catalog { settings, types, rules }
+    }
+
+    pub fn pack(&self) -> String {
+        serde_json::to_string(self).expect("plain data")
+    }
+
+    pub fn unpack(packed: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(packed)
+    }
+
+    pub fn event_type(&self, source: &str, name: &str) -> Option<&EventType> {
+        self.types.get(name)?.iter().find(|packed| packed.source == source).map(Packed::get)
+    }
+
+    pub fn event_types(&self) -> impl Iterator<Item = &EventType> {
+        self.types.values().flatten().map(Packed::get)
+    }
+
+    pub fn rule(&self, source: &str, kind: &str, name: &str) -> Option<&Rule> {
+        self.event_type(source, kind)?.rules.iter().find(|rule| rule.name == name)
+    }
+}

@@ -1,0 +1,300 @@
+//! `tocsin.toml`. Each value is checked as it is read, so an error points at its line.
+
+use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use ipnet::IpNet;
+use lettre::message::Mailbox;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    channel::Channel,
+    clock::{DAY, Period},
+    recipient::Address,
+    text::suggestion,
+};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub sources: BTreeMap<String, Source>,
+    pub email: Email,
+    pub sms: Sms,
+    pub webhook: Webhook,
+    pub retry: Retry,
+    pub retention: Retention,
+    /// If set, nobody else is sent anything. Usually set by an environment.
+    only_to: Option<Vec<Allowed>>,
+    env: BTreeMap<String, Environment>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub topic: Option<Topic>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Email {
+    pub from: Option<Sender>,
+    rate: Option<NonZeroU32>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sms {
+    rate: Option<NonZeroU32>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Webhook {
+    pub allow_networks: Vec<IpNet>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    schedule: Schedule,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    records: Lifetime,
+}
+
+/// `[env.NAME]`: what differs in one deployment.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Environment {
+    sources: BTreeMap<String, Source>,
+    email: Email,
+    sms: Sms,
+    webhook: Option<Webhook>,
+    only_to: Option<Vec<Allowed>>,
+}
+
+impl Settings {
+    pub fn schedule(&self) -> &[Period] {
+        &self.retry.schedule.0
+    }
+
+    pub fn retention(&self) -> Duration {
+        self.retention.records.0.0
+    }
+
+    /// Sends per second.
+    pub fn rate(&self, channel: Channel) -> Option<NonZeroU32> {
+        match channel {
+            Channel::Email => self.email.rate,
+            Channel::Sms => self.sms.rate,
+            Channel::Inbox | Channel::Webhook => None,
+        }
+    }
+
+    pub fn may_reach(&self, address: &Address) -> bool {
+        let allows = |list: &Vec<Allowed>| list.iter().any(|entry| entry.covers(address));
+        *address == Address::Inbox || self.only_to.as_ref().is_none_or(allows)
+    }
+
+    /// An environment and a source that it overrides but nothing declares.
+    pub(super) fn stray_override(&self) -> Option<(&str, &str)> {
+        self.env.iter().find_map(|(name, env)| {
+            let source = env.sources.keys().find(|source| !self.sources.contains_key(*source))?;
+            Some((name.as_str(), source.as_str()))
+        })
+    }
+
+    /// Applies `[env.NAME]`.
+    pub(super) fn enter(&mut self, name: &str) -> Result<(), String> {
+        let Some(env) = self.env.remove(name) else {
+            let hint = suggestion(name, self.env.keys().map(String::as_str));
+            return Err(format!("there is no `[env.{name}]`{hint}"));
+        };
+        self.env.clear();
+        self.sources.extend(env.sources);
+        self.email.from = env.email.from.or(self.email.from.take());
+        self.email.rate = env.email.rate.or(self.email.rate);
+        self.sms.rate = env.sms.rate.or(self.sms.rate);
+        self.only_to = env.only_to.or(self.only_to.take());
+        if let Some(webhook) = env.webhook {
+            self.webhook = webhook;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Topic(String);
+
+impl Topic {
+    pub fn arn(&self) -> &str {
+        &self.0
+    }
+
+    pub fn region(&self) -> &str {
+        self.0.split(':').nth(3).unwrap_or_default()
+    }
+
+    pub fn is_fifo(&self) -> bool {
+        self.0.ends_with(".fifo")
+    }
+}
+
+impl TryFrom<String> for Topic {
+    type Error = &'static str;
+    fn try_from(arn: String) -> Result<Self, Self::Error> {
+        let plain = arn.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":-_.".contains(&byte));
+        match arn.split(':').collect::<Vec<_>>()[..] {
+            ["arn", _, "sns", region, _, name]
+                if plain && !region.is_empty() && !name.is_empty() =>
+            {
+                Ok(Topic(arn))
+            }
+            _ => Err("a topic is an ARN, like arn:aws:sns:eu-west-1:123456789012:orders"),
+        }
+    }
+}
+
+/// `Name <address>`, or only the address.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Sender(String);
+
+impl Sender {
+    pub fn as_written(&self) -> &str {
+        &self.0
+    }
+
+    pub fn address(&self) -> String {
+        Address::email(&self.0).map(|address| address.expose().to_owned()).unwrap_or_default()
+    }
+
+    /// In ASCII, as SES requires.
+    pub fn header(&self) -> String {
+        match self.0.parse::<Mailbox>().ok().and_then(|mailbox| mailbox.name) {
+            Some(name) if !name.is_ascii() => {
+                format!("=?UTF-8?B?{}?= <{}>", BASE64_STANDARD.encode(name), self.address())
+            }
+            Some(name) if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b' ') => {
+                format!("{name} <{}>", self.address())
+            }
+            Some(name) => format!("{name:?} <{}>", self.address()),
+            None => self.address(),
+        }
+    }
+}
+
+impl TryFrom<String> for Sender {
+    type Error = &'static str;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let problem = "a sender looks like `Acme <no-reply@example.com>`; \
+                       a name with a comma goes in double quotes";
+        Address::email(&text).or(Err(problem))?;
+        Ok(Sender(text.trim().to_owned()))
+    }
+}
+
+/// An entry of `only_to`: `@domain`, an email address, a phone number, or a URL and all below it.
+#[derive(Serialize, Deserialize)]
+#[serde(try_from = "String")]
+struct Allowed(String);
+
+impl Allowed {
+    fn covers(&self, address: &Address) -> bool {
+        match address {
+            Address::Email(email) if self.0.starts_with('@') => email.ends_with(&self.0),
+            Address::Url(url) => url.as_str().strip_prefix(&self.0).is_some_and(|rest| {
+                self.0.ends_with('/') || rest.is_empty() || rest.starts_with(['/', '?'])
+            }),
+            other => other.expose().eq_ignore_ascii_case(&self.0),
+        }
+    }
+}
+
+impl TryFrom<String> for Allowed {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        let (address, skip) = match text.trim() {
+            domain if domain.starts_with('@') => (Address::email(&format!("a{domain}")), 1),
+            phone if phone.starts_with('+') => (Address::phone(phone), 0),
+            url if url.contains("://") => (Address::url(url), 0),
+            email => (Address::email(email), 0),
+        };
+        let problem = format!("`{text}` is not an @domain, email address, +phone number or URL");
+        Ok(Allowed(address.or(Err(problem))?.expose()[skip..].to_owned()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(try_from = "Vec<Period>")]
+struct Schedule(Vec<Period>);
+
+impl Default for Schedule {
+    fn default() -> Self {
+        let seconds = [5, 60, 300, 1800, 2 * 3600, 5 * 3600, 10 * 3600, 10 * 3600];
+        Schedule(seconds.map(|seconds| Period(Duration::from_secs(seconds))).into())
+    }
+}
+
+impl TryFrom<Vec<Period>> for Schedule {
+    type Error = &'static str;
+    fn try_from(waits: Vec<Period>) -> Result<Self, Self::Error> {
+        (waits.len() <= 50).then_some(Schedule(waits)).ok_or("a schedule has at most 50 waits")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(try_from = "Period")]
+struct Lifetime(Period);
+
+impl Default for Lifetime {
+    fn default() -> Self {
+        Lifetime(Period(DAY * 30))
+    }
+}
+
+impl TryFrom<Period> for Lifetime {
+    type Error = &'static str;
+    fn try_from(period: Period) -> Result<Self, Self::Error> {
+        let problem = "records are kept for at least 7 days, so that outcomes and counters can be \
+                       rebuilt after a long outage";
+        (period.0 >= DAY * 7).then_some(Lifetime(period)).ok_or(problem)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_to_does_not_let_lookalikes_through() {
+        let settings: Settings = toml::from_str(
+            r#"only_to = ["@Example.com", "qa@other.org", "+1 555 000 1111", "https://a.example/hook"]"#,
+        )
+        .unwrap();
+        let reaches = |address: Result<Address, String>| settings.may_reach(&address.unwrap());
+        assert!(reaches(Address::email("x@EXAMPLE.com")));
+        assert!(reaches(Address::email("QA@other.org")));
+        assert!(reaches(Address::phone("+15550001111")));
+        assert!(reaches(Address::url("https://a.example/hook/1")));
+        assert!(!reaches(Address::email("x@notexample.com")));
+        assert!(!reaches(Address::email("aqa@other.org")));
+        assert!(!reaches(Address::phone("+155500011112")));
+        assert!(!reaches(Address::url("https://a.example/hooks")));
+    }
+
+    #[test]
+    fn a_sender_header_is_ascii() {
+        for (written, header) in [
+            ("Acme <a@example.com>", "Acme <a@example.com>"),
+            ("\"Acme, Inc.\" <a@example.com>", "\"Acme, Inc.\" <a@example.com>"),
+            ("Café <a@example.com>", "=?UTF-8?B?Q2Fmw6k=?= <a@example.com>"),
+        ] {
+            assert_eq!(Sender::try_from(written.to_owned()).unwrap().header(), header);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A circuit breaker: stops calling a provider or endpoint that keeps failing, and tries one
+//! message now and then to see if it is back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Provider, Reply};
+use crate::{
+    clock::{MINUTE, SECOND, Time},
+    id::Digest,
+    recipient::Address,
+};
+
+/// It opens after this many failures in a row, each within a minute of the last.
+const THRESHOLD: u32 = 10;
+const FIRST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Breaker {
+    pub id: String,
+    pub provider: String,
+    /// Set for an endpoint's breaker. A provider's is shared by all tenants.
+    pub tenant: Option<String>,
+    failures: u32,
+    pub changed: Time,
+    pub open: Option<Open>,
+    /// The endpoint said it is gone. Only an operator's successful retry brings it back.
+    pub disabled: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Open {
+    pub since: Time,
+    /// When one message may go through as a probe.
+    pub until: Time,
+}
+
+impl Breaker {
+    pub fn closed(provider: &dyn Provider, tenant: &str, to: &Address) -> Self {
+        let name = provider.name();
+        let is_endpoint = provider.is_endpoint(to);
+        let endpoint = || format!("{name}-{}", Digest::of(&[tenant, to.expose()]).hex(12));
+        Breaker {
+            id: if is_endpoint { endpoint() } else { name.to_owned() },
+            provider: name.to_owned(),
+            tenant: is_endpoint.then(|| tenant.to_owned()),
+            failures: 0,
+            changed: Time::default(),
+            open: None,
+            disabled: false,
+        }
+    }
+
+    /// Takes the turn to probe, if it has come.
+    pub fn take_probe(&mut self, now: Time) -> bool {
+        let Some(open) = self.open.as_mut().filter(|open| open.until <= now + SECOND) else {
+            return false;
+        };
+        open.until = now + now.since(open.since).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        self.changed = now;
+        true
+    }
+
+    /// Takes a reply into account, and says whether that changed anything.
+    pub fn observe(&mut self, reply: &Reply, now: Time) -> bool {
+        let before = (self.failures, self.open, self.disabled);
+        let opened = Open { since: now, until: now + FIRST_PAUSE };
+        match reply {
+            Reply::Accepted(_) => (self.failures, self.open, self.disabled) = (0, None, false),
+            // The provider is up, and judged one message.
+            Reply::Rejected(_) | Reply::Throttled(_) => (self.failures, self.open) = (0, None),
+            Reply::Gone(_) => (self.open, self.disabled) = (None, true),
+            _ if self.open.is_some() => {}
+            Reply::Unwilling(_) => self.open = Some(opened),
+            Reply::Failed { .. } | Reply::Unknown(_) => {
+                let is_streak = now.since(self.changed) <= MINUTE;
+                self.failures = if is_streak { self.failures + 1 } else { 1 };
+                self.open = (self.failures >= THRESHOLD).then_some(opened);
+                self.changed = now;
+                return true;
+            }
+        }
+        let changed = before != (self.failures, self.open, self.disabled);
+        if changed {
+            self.changed = now;
+        }
+        changed
+    }
+}

@@ -1,0 +1,126 @@
+//! Webhooks, signed per Standard Webhooks.
+
+mod guard;
+mod signature;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use guard::{Guard, Refused};
+use ipnet::IpNet;
+use reqwest::{Client, ClientBuilder, Response, StatusCode, header};
+pub use signature::SigningSecret;
+
+use super::{Delivery, Provider, Reply};
+use crate::{clock::Time, recipient::Address, text::with_causes};
+
+/// How much of a response is read, in bytes.
+const MAX_RESPONSE: usize = 1024;
+
+pub struct Webhook {
+    guard: Guard,
+    client: OnceLock<Client>,
+}
+
+/// An HTTP client on the one TLS stack.
+pub fn http_client() -> ClientBuilder {
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, but starts without delay")]
+    let provider = rustls::crypto::ring::default_provider();
+    // Fails only if one is already installed.
+    let _ = provider.install_default();
+    Client::builder().user_agent(concat!("Tocsin/", env!("CARGO_PKG_VERSION")))
+}
+
+impl Webhook {
+    pub fn new(allow_networks: &[IpNet]) -> Self {
+        Webhook { guard: Guard::new(allow_networks), client: OnceLock::new() }
+    }
+
+    fn client(&self) -> &Client {
+        self.client.get_or_init(|| {
+            (http_client().dns_resolver(Arc::new(self.guard.clone())))
+                // A proxy or a redirect would take the request past the guard.
+                .no_proxy()
+                .redirect(reqwest::redirect::Policy::none())
+                .retry(reqwest::retry::never())
+                .connect_timeout(Duration::from_secs(5))
+                // Shorter than servers keep idle connections: a request on one that has just been
+                // closed would count as an unknown attempt.
+                .pool_idle_timeout(Duration::from_secs(2))
+                .build()
+                .expect("the system has root certificates")
+        })
+    }
+}
+
+#[async_trait]
+impl Provider for Webhook {
+    fn name(&self) -> &'static str {
+        "webhook"
+    }
+
+    fn is_endpoint(&self, _to: &Address) -> bool {
+        true
+    }
+
+    async fn send(&self, delivery: &Delivery) -> Reply {
+        let Address::Url(url) = &delivery.to else {
+            return Reply::Rejected("the address is not a URL".to_owned());
+        };
+        if let Err(refused) = self.guard.check_literal(url) {
+            return Reply::Rejected(refused.to_string());
+        }
+        let body = delivery.content.body.clone().unwrap_or_default();
+        let (id, timestamp) = (delivery.id.to_string(), delivery.at.seconds());
+        let signatures: Vec<_> =
+            delivery.secrets.iter().map(|secret| secret.sign(&id, timestamp, &body)).collect();
+        let mut request = (self.client().post(url.clone()))
+            .header(header::CONTENT_TYPE, "application/json")
+            .header("webhook-id", id)
+            .header("webhook-timestamp", timestamp)
+            .header("webhook-signature", signatures.join(" "));
+        if let Some(traceparent) = &delivery.traceparent {
+            request = request.header("traceparent", traceparent);
+        }
+        match request.body(body).send().await {
+            Ok(response) => answer(response, delivery.at).await,
+            Err(error) => no_answer(error.without_url()),
+        }
+    }
+}
+
+async fn answer(mut response: Response, now: Time) -> Reply {
+    let status = response.status();
+    if status.is_success() {
+        return Reply::Accepted(None);
+    }
+    let retry_after = response.headers().get(header::RETRY_AFTER);
+    let retry_after = retry_after.and_then(|value| read_retry_after(value.to_str().ok()?, now));
+    // The status already settles the attempt; a slow body must not turn it into a doubt.
+    let start = tokio::time::timeout(Duration::from_secs(1), response.chunk()).await;
+    let start = start.ok().and_then(Result::ok).flatten().unwrap_or_default();
+    let said = String::from_utf8_lossy(&start[..start.len().min(MAX_RESPONSE)]);
+    let error = format!("HTTP {status} {said}").trim().to_owned();
+    if status == StatusCode::GONE {
+        Reply::Gone(error)
+    } else {
+        Reply::Failed { error, retry_after }
+    }
+}
+
+fn read_retry_after(value: &str, now: Time) -> Option<Duration> {
+    let date = || Some(Time::from(jiff::fmt::rfc2822::parse(value).ok()?.timestamp()).since(now));
+    value.trim().parse().ok().map(Duration::from_secs).or_else(date)
+}
+
+fn no_answer(error: reqwest::Error) -> Reply {
+    let mut causes = std::iter::successors(std::error::Error::source(&error), |e| e.source());
+    match causes.find_map(|cause| cause.downcast_ref::<Refused>()) {
+        Some(refused) => Reply::Rejected(refused.to_string()),
+        None if error.is_connect() || error.is_builder() => Reply::failed(with_causes(&error)),
+        None => Reply::Unknown(with_causes(&error)),
+    }
+}

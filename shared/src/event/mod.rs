@@ -1,0 +1,90 @@
+//! An event: one fact from a publisher, identified by its tenant, source and id.
+
+mod record;
+
+pub use record::{Blob, FanOut, Ledger, Note, Phase, Record};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    clock::Time,
+    id::{Digest, Identity},
+    json::{Fields, Json},
+};
+
+pub const DEFAULT_TENANT: &str = "default";
+
+/// The extension that counts how many outcomes an event descends from.
+pub const HOPS: &str = "tocsinhops";
+
+/// The attributes that Tocsin acts on. Every message carries a copy, so stored names are short.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    #[serde(rename = "i")]
+    pub id: String,
+    #[serde(rename = "s")]
+    pub source: String,
+    #[serde(rename = "y")]
+    pub kind: String,
+    #[serde(rename = "n")]
+    pub tenant: String,
+    #[serde(rename = "t", default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    #[serde(rename = "v", default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+    /// Only when it differs from the id.
+    #[serde(rename = "c", default, skip_serializing_if = "Option::is_none")]
+    pub correlation: Option<String>,
+    #[serde(rename = "p", default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+    #[serde(rename = "h", default, skip_serializing_if = "Option::is_none")]
+    pub hops: Option<u32>,
+}
+
+impl Head {
+    pub fn identity(&self) -> Identity {
+        Identity::new(&self.tenant, &self.source, &self.id)
+    }
+
+    pub fn correlation_id(&self) -> &str {
+        self.correlation.as_deref().unwrap_or(&self.id)
+    }
+}
+
+#[derive(Clone)]
+pub struct Event {
+    pub head: Head,
+    /// Every other CloudEvents attribute, as it came.
+    pub attributes: Fields,
+    pub data: Json,
+}
+
+impl Event {
+    /// Equal for a repeat of this event, and different for a conflict with it.
+    pub fn fingerprint(&self) -> String {
+        let version = self.head.version.unwrap_or(1).to_string();
+        Digest::of(&[&self.head.kind, &version, &self.data.canonical()]).hex(12)
+    }
+
+    /// The event in CloudEvents form.
+    pub fn to_json(&self) -> Json {
+        let head = &self.head;
+        let number = |value: u32| Json::Number(value.to_string().into());
+        let known = [
+            ("specversion", Some("1.0".into())),
+            ("id", Some(head.id.as_str().into())),
+            ("source", Some(head.source.as_str().into())),
+            ("type", Some(head.kind.as_str().into())),
+            ("time", head.time.map(|time| time.to_string().as_str().into())),
+            ("tenant", Some(head.tenant.as_str().into())),
+            ("dataversion", head.version.map(number)),
+            ("correlationid", Some(head.correlation_id().into())),
+            ("traceparent", head.traceparent.as_deref().map(Json::from)),
+            (HOPS, head.hops.map(number)),
+        ];
+        let mut fields: Fields =
+            known.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        fields.extend(self.attributes.clone());
+        fields.insert("data".to_owned(), self.data.clone());
+        fields.into()
+    }
+}

@@ -1,0 +1,127 @@
+//! What is stored about an event.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Head;
+use crate::{
+    clock::Time,
+    message::{Message, State},
+};
+
+/// An event's ledger, one of its messages, or both.
+///
+/// An event with one message and a small payload is a single record, which is what keeps it to two
+/// writes. The message obeys the same state machine wherever it is stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(rename = "e")]
+    pub event: Head,
+    #[serde(rename = "l", default, skip_serializing_if = "Option::is_none")]
+    pub ledger: Option<Ledger>,
+    #[serde(rename = "m", default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<Message>,
+}
+
+impl Record {
+    /// When a worker should be called to this record, if it is waiting rather than leased.
+    pub fn waiting_until(&self) -> Option<Time> {
+        match (self.message.as_ref().map(Message::state), self.fan_out()) {
+            (Some(State::Pending { due, .. }), _) => Some(*due),
+            (_, Some(fan_out)) if !fan_out.leased => Some(fan_out.due),
+            _ => None,
+        }
+    }
+
+    pub fn fan_out(&self) -> Option<&FanOut> {
+        match &self.ledger.as_ref()?.phase {
+            Phase::FanningOut(fan_out) => Some(fan_out),
+            _ => None,
+        }
+    }
+}
+
+/// The proof that an event was taken in, with its payload.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ledger {
+    #[serde(rename = "t")]
+    pub received: Time,
+    #[serde(rename = "f")]
+    pub fingerprint: String,
+    #[serde(rename = "d")]
+    pub data: Blob,
+    #[serde(rename = "a", default, skip_serializing_if = "Option::is_none")]
+    pub attributes: Option<Blob>,
+    #[serde(rename = "m")]
+    pub messages: usize,
+    #[serde(rename = "n", default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+    #[serde(rename = "v", default, skip_serializing_if = "std::ops::Not::not")]
+    pub version_assumed: bool,
+    #[serde(rename = "p", default, skip_serializing_if = "Phase::is_whole")]
+    pub phase: Phase,
+}
+
+impl Ledger {
+    pub fn why_nobody(&self) -> Option<String> {
+        let notes: Vec<_> =
+            self.notes.iter().map(|n| format!("rule `{}`: {}", n.rule, n.why)).collect();
+        match self.messages {
+            0 if notes.is_empty() => Some("its type has no rules".to_owned()),
+            0 => Some(notes.join("; ")),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// Everything about the event is in this record, which can simply expire.
+    #[default]
+    Whole,
+    /// Its messages are still being recorded.
+    FanningOut(FanOut),
+    /// It has messages or chunks elsewhere, and must outlive them: a worker checks at this time.
+    Review(Time),
+}
+
+impl Phase {
+    fn is_whole(&self) -> bool {
+        matches!(self, Phase::Whole)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FanOut {
+    /// The messages to make, fixed at intake so that a deploy cannot change the set.
+    pub plan: Blob,
+    pub done: usize,
+    /// When to carry on: at once, or when the lease runs out.
+    pub due: Time,
+    pub leased: bool,
+    /// Leases that ran out since `done` last moved.
+    pub stalls: u32,
+}
+
+/// Why a rule reached nobody, or not everybody.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Note {
+    pub rule: String,
+    pub why: String,
+}
+
+/// JSON that is kept in its record when small, and in immutable chunks beside it when not.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Blob {
+    #[serde(rename = "j")]
+    Inline(Box<RawValue>),
+    #[serde(rename = "chunks")]
+    Chunked { digest: String, count: usize },
+}
+
+impl Blob {
+    pub fn is_inline(&self) -> bool {
+        matches!(self, Blob::Inline(_))
+    }
+}

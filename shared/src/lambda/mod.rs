@@ -1,0 +1,126 @@
+//! Lambda's side of things: its payloads, its environment, and the AWS clients.
+
+pub mod aws;
+mod http;
+mod queues;
+mod sqs;
+mod stream;
+mod timer;
+
+use std::{path::PathBuf, sync::Arc};
+
+use aws_config::SdkConfig;
+pub use http::{serve, without_stage};
+pub use lambda_runtime::Error;
+use lambda_runtime::{LambdaEvent, service_fn};
+pub use queues::{SnsTopic, SqsQueue};
+pub use serde::de::IgnoredAny as AnyPayload;
+use serde::{Serialize, de::DeserializeOwned};
+pub use sqs::{SqsBatch, consumer, retrier};
+pub use stream::{StreamBatch, relay};
+pub use timer::scheduler;
+
+use crate::{
+    catalog::Catalog,
+    channel::{Providers, email::Ses, sms::Sns, webhook::Webhook},
+    clock::{SystemClock, Time},
+    id::random_bytes,
+    pipeline::{Pipeline, Relay, Worker},
+};
+
+/// What every function starts with. Starting makes no network call.
+pub struct Function {
+    pub pipeline: Arc<Pipeline>,
+    config: SdkConfig,
+}
+
+impl Function {
+    pub async fn start() -> Result<Self, Error> {
+        log_as_json();
+        // Write tokens must differ between instances that start alike.
+        fastrand::seed(u64::from_ne_bytes(random_bytes()));
+        let path = match std::env::var_os("TOCSIN_CATALOG") {
+            Some(path) => PathBuf::from(path),
+            None => std::env::current_exe()?.with_file_name("catalog.json"),
+        };
+        let packed =
+            std::fs::read_to_string(&path).map_err(|e| format!("{}: {e}", path.display()))?;
+        let catalog = Arc::new(Catalog::unpack(&packed)?);
+        let config = aws::config().await;
+        let (client, table) = (aws::dynamodb(&config), variable("TOCSIN_TABLE")?);
+        Ok(Function {
+            pipeline: Pipeline::new(catalog, client, &table, Arc::new(SystemClock)),
+            config,
+        })
+    }
+
+    pub fn into_worker(self) -> Arc<Worker> {
+        let providers = providers(&self.config, &self.pipeline.catalog);
+        Worker::new(self.pipeline, providers)
+    }
+
+    pub fn into_relay(self) -> Result<Relay, Error> {
+        Ok(Relay {
+            queue: Arc::new(SqsQueue::new(&self.config, variable("TOCSIN_WORK_QUEUE_URL")?)),
+            topic: Arc::new(SnsTopic::new(&self.config, variable("TOCSIN_OUTCOMES_TOPIC_ARN")?)),
+            pipeline: self.pipeline,
+        })
+    }
+}
+
+pub fn providers(config: &SdkConfig, catalog: &Catalog) -> Providers {
+    let settings = &catalog.settings;
+    Providers {
+        email: Arc::new(Ses::new(config, settings.email.from.as_ref())),
+        sms: Arc::new(Sns::new(config)),
+        webhook: Arc::new(Webhook::new(&settings.webhook.allow_networks)),
+    }
+}
+
+/// Calls `handler` with each invocation's payload and deadline, for as long as the instance lives.
+pub async fn run<In: DeserializeOwned, Out: Serialize>(
+    handler: impl AsyncFn(In, Time) -> Result<Out, Error>,
+) -> Result<(), Error> {
+    let handle =
+        |event: LambdaEvent<In>| handler(event.payload, Time(event.context.deadline as i64));
+    lambda_runtime::run(service_fn(handle)).await
+}
+
+/// Which records of a batch must come back.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BatchResponse {
+    pub batch_item_failures: Vec<Failure>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub item_identifier: String,
+}
+
+impl FromIterator<String> for BatchResponse {
+    fn from_iter<I: IntoIterator<Item = String>>(ids: I) -> Self {
+        let failures = ids.into_iter().map(|item_identifier| Failure { item_identifier });
+        BatchResponse { batch_item_failures: failures.collect() }
+    }
+}
+
+fn variable(name: &str) -> Result<String, Error> {
+    std::env::var(name).map_err(|_| format!("{name} is not set").into())
+}
+
+/// Only Tocsin's own lines: the SDK's and the runtime's can quote requests.
+fn log_as_json() {
+    use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+    let lines = fmt::layer().json().flatten_event(true).without_time().with_target(false);
+    let ours = Targets::new().with_target("tocsin_core", tracing::Level::INFO);
+    tracing_subscriber::registry()
+        .with(lines.with_current_span(false).with_span_list(false))
+        .with(ours)
+        .init();
+    // A panic's message may quote a payload.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(at = panic.location().map(ToString::to_string), "panic");
+    }));
+}

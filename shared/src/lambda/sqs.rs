@@ -1,0 +1,86 @@
+//! The handlers of `consumer` and `retrier`. Records are read leniently: only the id is needed.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use super::BatchResponse;
+use crate::{
+    clock::Time,
+    intake::Arrival,
+    pipeline::{QueueRecord, Worker},
+};
+
+#[derive(Deserialize)]
+pub struct SqsBatch {
+    #[serde(rename = "Records")]
+    records: Vec<SqsRecord>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SqsRecord {
+    message_id: String,
+    body: Option<String>,
+    attributes: Option<Attributes>,
+    message_attributes: Option<HashMap<String, Attribute>>,
+    #[serde(rename = "eventSourceARN")]
+    queue: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Attributes {
+    sent_timestamp: Option<String>,
+    message_group_id: Option<String>,
+    sequence_number: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Attribute {
+    string_value: Option<String>,
+}
+
+impl From<SqsRecord> for QueueRecord {
+    fn from(record: SqsRecord) -> Self {
+        let attributes = record.attributes.unwrap_or_default();
+        // On a standard queue a group only names a tenant, and promises no order.
+        let is_fifo = attributes.sequence_number.is_some()
+            || record.queue.is_some_and(|queue| queue.ends_with(".fifo"));
+        let source = record.message_attributes.and_then(|mut all| all.remove("tocsin-source"));
+        QueueRecord {
+            body: record.body.unwrap_or_default(),
+            group: attributes.message_group_id.filter(|_| is_fifo),
+            arrival: Arrival {
+                id: Some(record.message_id.clone()),
+                time: attributes.sent_timestamp.and_then(|millis| millis.parse().ok()).map(Time),
+                source: source.and_then(|attribute| attribute.string_value),
+                ..Arrival::default()
+            },
+            id: record.message_id,
+        }
+    }
+}
+
+impl SqsBatch {
+    fn into_records(self) -> Vec<QueueRecord> {
+        self.records.into_iter().map(Into::into).collect()
+    }
+}
+
+pub async fn consumer(worker: &Worker, batch: SqsBatch, deadline: Time) -> BatchResponse {
+    worker.shift(deadline).consume(&batch.into_records()).await.into_iter().collect()
+}
+
+/// Serves the work queue, and drains every dead-letter queue. A batch comes from one queue.
+pub async fn retrier(worker: &Worker, batch: SqsBatch, deadline: Time) -> BatchResponse {
+    let queue = batch.records.first().and_then(|record| record.queue.clone()).unwrap_or_default();
+    let (shift, records) = (worker.shift(deadline), batch.into_records());
+    let failed = match queue.trim_end_matches(".fifo") {
+        name if name.ends_with("-intake-dead") => shift.drain_intake(&records).await,
+        name if name.ends_with("-work-dead") => shift.drain_hints(&records).await,
+        _ => shift.follow_hints(&records).await,
+    };
+    failed.into_iter().collect()
+}

@@ -1,0 +1,33 @@
+//! The handler of `scheduler`.
+
+use serde_json::{Value, json};
+
+use super::Error;
+use crate::{clock::Time, pipeline::Relay, text::with_causes};
+
+/// Runs once, and prints the metrics that the alarms watch in CloudWatch's embedded format. A run
+/// that fails prints none, and their absence alarms too.
+pub async fn scheduler(relay: &Relay, deadline: Time) -> Result<Value, Error> {
+    let health = relay.tick(deadline).await.map_err(|error| {
+        tracing::error!(error = with_causes(&error), "run failed");
+        error.to_string()
+    })?;
+    let problems = health.stoppages();
+    let metrics =
+        [("Unhealthy", usize::from(!problems.is_empty())), ("DeadLetters", health.dead_letters)];
+    let names: Vec<_> =
+        metrics.iter().map(|(name, _)| json!({"Name": name, "Unit": "Count"})).collect();
+    let mut line = json!({
+        "_aws": {
+            "Timestamp": health.at,
+            "CloudWatchMetrics": [{"Namespace": "Tocsin", "Dimensions": [["Stack"]], "Metrics": names}],
+        },
+        "Stack": std::env::var("TOCSIN_STACK").unwrap_or_default(),
+        "problems": problems,
+    });
+    for (name, value) in metrics {
+        line[name] = json!(value);
+    }
+    println!("{line}");
+    Ok(json!({"problems": problems, "deadLetters": health.dead_letters}))
+}

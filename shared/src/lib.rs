@@ -1,0 +1,25 @@
+//! All of Tocsin's logic. The Lambda functions and the command line only wire it up.
+//!
+//! Dependencies point one way: [`lambda`] and [`api`], then [`pipeline`], then [`store`] and
+//! [`channel`], then the plain types, which do no I/O and are told the time.
+
+pub mod api;
+pub mod catalog;
+pub mod channel;
+pub mod clock;
+pub mod dead_letter;
+pub mod event;
+pub mod id;
+pub mod intake;
+pub mod json;
+pub mod key;
+pub mod lambda;
+pub mod message;
+pub mod outcome;
+pub mod pipeline;
+pub mod recipient;
+pub mod route;
+pub mod store;
+pub mod template;
+pub mod text;
+pub mod trail;

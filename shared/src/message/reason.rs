@@ -1,0 +1,32 @@
+//! Why a message is waiting, or ended without being sent.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = MessageReason)]
+pub enum Reason {
+    // Waiting.
+    Retry,
+    BreakerOpen,
+    Throttled,
+    RateLimit,
+    QuietHours,
+    Ordering,
+    // Failed.
+    RetriesExhausted,
+    Rejected,
+    UnknownResult,
+    HeldTooLong,
+    Template,
+    UnknownRecipient,
+    InvalidRecipient,
+    EndpointDisabled,
+    RuleRemoved,
+    // Skipped.
+    NoAddress,
+    NotAllowed,
+    Superseded,
+    // Cancelled.
+    Discarded,
+}

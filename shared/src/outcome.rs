@@ -1,0 +1,94 @@
+//! An outcome: a CloudEvent that Tocsin publishes about a message or a dead letter.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{
+    clock::Time,
+    event::HOPS,
+    message::{Message, Step, Why},
+    text::name_of,
+    trail::{Happening, What},
+};
+
+/// An event that descends from more outcomes than this is refused, which ends any feedback loop.
+pub const MAX_HOPS: u32 = 3;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub id: String,
+    pub at: Time,
+    pub kind: String,
+    pub tenant: Option<String>,
+    /// The CloudEvent. The same bytes each time it is published.
+    pub body: String,
+}
+
+impl Outcome {
+    /// The outcome that reports `happening`, if it is of a kind that is reported.
+    pub fn of(happening: &Happening) -> Option<Outcome> {
+        let (kind, subject, mut data) = match happening.what {
+            What::Step(message, index, step) => {
+                let (verb, why) = match step {
+                    Step::End(status, why) => (name_of(status), why.as_ref()),
+                    Step::Read => ("read".to_owned(), None),
+                    _ => return None,
+                };
+                let subject = message.intent.id.to_string();
+                (format!("tocsin.message.{verb}"), subject, about(message, index, why))
+            }
+            What::DeadLettered(letter) if letter.announce => {
+                let data = json!({"deadLetterId": letter.id, "reason": letter.refusal.reason});
+                ("tocsin.dead_lettered".to_owned(), letter.id.to_string(), data)
+            }
+            _ => return None,
+        };
+
+        let id = happening.id().uuid().to_string();
+        let cause = happening.event;
+        data["eventId"] = json!(cause.map(|event| &event.id));
+        data["eventSource"] = json!(cause.map(|event| &event.source));
+        data["eventType"] = json!(cause.map(|event| &event.kind));
+        let mut event = json!({
+            "specversion": "1.0",
+            "id": id,
+            "source": "tocsin",
+            "type": kind,
+            "subject": subject,
+            "time": happening.at.to_string(),
+            HOPS: cause.and_then(|event| event.hops).unwrap_or(0).saturating_add(1),
+        });
+        if let Some(cause) = cause {
+            event["tenant"] = json!(cause.tenant);
+            event["correlationid"] = json!(cause.correlation_id());
+            event["causationid"] = json!(cause.id);
+            if let Some(traceparent) = &cause.traceparent {
+                event["traceparent"] = json!(traceparent);
+            }
+        }
+        event["data"] = data;
+
+        // JSON allows these two characters as they are; SNS and SQS do not.
+        let body = event.to_string().replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff");
+        Some(Outcome {
+            id,
+            at: happening.at,
+            kind,
+            tenant: cause.map(|event| event.tenant.clone()),
+            body,
+        })
+    }
+}
+
+fn about(message: &Message, index: usize, why: Option<&Why>) -> serde_json::Value {
+    let so_far = &message.history()[..index];
+    json!({
+        "messageId": message.intent.id,
+        "rule": message.intent.rule,
+        "recipient": message.recipient(),
+        "channel": message.intent.channel,
+        "attemptCount": so_far.iter().filter(|entry| matches!(entry.step, Step::Start(_))).count(),
+        "reason": why.map(|why| why.reason),
+        "detail": why.map(|why| &why.detail),
+    })
+}

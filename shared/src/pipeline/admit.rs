@@ -1,0 +1,190 @@
+//! Takes an event in. The conditional write of its ledger is the claim: whoever wins it fixes the
+//! event's one set of messages, and everyone else has a repeat or a conflict.
+
+use super::{Pipeline, Shift, attempt::Caller};
+use crate::{
+    clock::Time,
+    dead_letter::{Reason, Refusal},
+    event::{Event, FanOut, Head, Ledger, Phase, Record},
+    intake::Input,
+    json::Json,
+    message::{Message, Order},
+    outcome::MAX_HOPS,
+    route::{self, Plan},
+    store::{Chunks, Race, Result, StoreError, Stored},
+};
+
+/// An event that keeps its contract, with the messages it calls for.
+pub struct Examined {
+    pub event: Event,
+    pub plan: Plan,
+    version_assumed: bool,
+}
+
+impl Examined {
+    pub(super) fn order(&self) -> Option<&Order> {
+        self.plan.place.as_ref()
+    }
+}
+
+pub enum Admission {
+    New(Receipt),
+    Repeat(Receipt),
+    Conflict(Refusal),
+}
+
+/// The same for an event and all its repeats.
+pub struct Receipt {
+    pub event: Head,
+    pub received: Time,
+    pub messages: usize,
+}
+
+impl Receipt {
+    fn of(event: &Head, ledger: &Ledger) -> Self {
+        Receipt { event: event.clone(), received: ledger.received, messages: ledger.messages }
+    }
+}
+
+impl Pipeline {
+    /// Everything that can be decided without the table.
+    pub fn examine(&self, mut input: Input, allow_old: bool) -> Result<Examined, Refusal> {
+        let head = &input.event.head;
+        if head.hops.is_some_and(|hops| hops > MAX_HOPS) {
+            return Err(Reason::Loop.because(format!("it descends from over {MAX_HOPS} outcomes")));
+        }
+        let oldest = self.now() - self.catalog.settings.retention();
+        if let Some(time) = head.time.or(input.arrival.time).filter(|&t| t < oldest && !allow_old) {
+            let problem = format!("it is from {time}, too long ago to be checked for repeats");
+            return Err(Reason::TooOld.because(problem));
+        }
+        let kept = self.catalog.check_contract(&mut input)?;
+        let plan = route::plan(kept.event_type, &input.event)?;
+        Ok(Examined { event: input.event, plan, version_assumed: kept.version_assumed })
+    }
+
+    /// Makes the event durable. With a `shift`, also makes the first attempts; the caller must then
+    /// hold a queue message that comes back if this does not return.
+    pub async fn admit(&self, examined: Examined, shift: Option<&Shift<'_>>) -> Result<Admission> {
+        let (mut record, chunks) = self.draft(&examined, shift);
+        let receipt = Receipt::of(&record.event, ledger(&record)?);
+        let Examined { event, plan, .. } = examined;
+
+        if !chunks.is_empty() {
+            // A repeat would pay for the chunks again, and a conflict would strand them.
+            if let Some(existing) = self.table.get(&event.head.key()).await? {
+                return self.compare(&record, &existing, shift).await;
+            }
+            self.table.put_chunks(chunks).await?;
+        }
+        // An ordered message must be in its lane before it is attempted.
+        let claim_is_attempt = record.message.is_some() && plan.place.is_none();
+        let race = match shift {
+            Some(shift) if claim_is_attempt => {
+                shift.attempt(&mut record, &event, Caller::Queue).await?
+            }
+            _ => self.table.save(&mut record).await?,
+        };
+        match race {
+            Race::Won => {}
+            Race::Lost(Some(existing)) => return self.compare(&record, &existing, shift).await,
+            Race::Lost(None) => return Err(StoreError::Busy("claim an event")),
+        }
+
+        match shift {
+            Some(shift) if record.fan_out().is_some() => {
+                shift.fan_out(record, &plan.intents, &event).await?;
+            }
+            _ if plan.place.is_none() => {}
+            // Lanes are joined now, while the order of arrival is still known.
+            None if record.fan_out().is_some() => {
+                self.record_first_step(&plan.intents, &event).await?
+            }
+            _ => self.queue_up(&mut record, &event, shift).await?,
+        }
+        Ok(Admission::New(receipt))
+    }
+
+    fn draft(&self, examined: &Examined, shift: Option<&Shift>) -> (Stored<Record>, Chunks) {
+        let Examined { event, plan, version_assumed } = examined;
+        let now = self.now();
+        let mut chunks = Chunks::new(event.head.key());
+        let mut ledger = Ledger {
+            received: now,
+            fingerprint: event.fingerprint(),
+            data: chunks.add(event.data.to_string()),
+            attributes: (!event.attributes.is_empty())
+                .then(|| chunks.add(Json::from(event.attributes.clone()).to_string())),
+            messages: plan.intents.len(),
+            notes: plan.notes.clone(),
+            version_assumed: *version_assumed,
+            phase: Phase::Whole,
+        };
+        let mut message = None;
+        if plan.intents.len() <= 1 && chunks.is_empty() {
+            message = plan.intents.first().map(|intent| Message::new(intent.clone(), now));
+        } else {
+            ledger.phase = Phase::FanningOut(FanOut {
+                plan: chunks.add(serde_json::to_string(&plan.intents).expect("plain data")),
+                done: 0,
+                due: shift.map_or(now, Shift::lease),
+                leased: shift.is_some(),
+                stalls: 0,
+            });
+        }
+        (Stored::new(Record { event: event.head.clone(), ledger: Some(ledger), message }), chunks)
+    }
+
+    async fn compare(
+        &self,
+        ours: &Record,
+        theirs: &Stored<Record>,
+        shift: Option<&Shift<'_>>,
+    ) -> Result<Admission> {
+        let first = ledger(theirs)?;
+        if first.fingerprint != ledger(ours)?.fingerprint {
+            return Ok(Admission::Conflict(Reason::Conflict.because(format!(
+                "event `{}` was received at {} with another type, version or data",
+                theirs.event.id, first.received,
+            ))));
+        }
+        if shift.is_some() {
+            // This may be the very queue message that an unfinished attempt is relying on.
+            self.table.watch_if_unchanged(theirs).await?;
+        }
+        Ok(Admission::Repeat(Receipt::of(&theirs.event, first)))
+    }
+
+    /// The event that `record` belongs to, with its payload.
+    pub(super) async fn event_of(&self, record: &Record) -> Result<std::sync::Arc<Event>> {
+        let key = record.event.key();
+        let load = async {
+            let fetched;
+            let owner = if record.ledger.is_some() {
+                record
+            } else {
+                fetched = self.table.require::<Record>(&key).await?;
+                &fetched
+            };
+            let ledger = ledger(owner)?;
+            let attributes = match &ledger.attributes {
+                Some(blob) => self.table.blob(&key, blob, Json::parse).await?,
+                None => Json::Null,
+            };
+            Ok(Event {
+                head: owner.event.clone(),
+                attributes: attributes.fields().cloned().unwrap_or_default(),
+                data: self.table.blob(&key, &ledger.data, Json::parse).await?,
+            })
+        };
+        match record.message.as_ref().and(record.ledger.as_ref()) {
+            // No other message will ask for it.
+            Some(_) => load.await.map(Into::into),
+            None => self.events.get(&key.sk, self.now(), load).await,
+        }
+    }
+}
+
+fn ledger(record: &Record) -> Result<&Ledger> {
+    record.ledger.as_ref().ok_or_else(|| StoreError::Missing(record.event.key()))
+}

@@ -1,0 +1,56 @@
+//! Remembers what was read from the table for a few seconds. Concurrent readers share one read.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use tokio::sync::OnceCell;
+
+use crate::{clock::Time, store::Result};
+
+type Slots<V> = HashMap<String, (Time, Arc<OnceCell<Arc<V>>>)>;
+
+pub(super) struct Cache<V> {
+    lifetime: Duration,
+    capacity: usize,
+    slots: Mutex<Slots<V>>,
+}
+
+impl<V> Cache<V> {
+    pub fn new(lifetime: Duration, capacity: usize) -> Self {
+        Cache { lifetime, capacity, slots: Mutex::default() }
+    }
+
+    pub async fn get(
+        &self,
+        key: &str,
+        now: Time,
+        load: impl Future<Output = Result<V>>,
+    ) -> Result<Arc<V>> {
+        let slot = self.slot(key, now);
+        slot.get_or_try_init(|| async { load.await.map(Arc::new) }).await.cloned()
+    }
+
+    pub fn forget(&self, key: &str) {
+        self.lock().remove(key);
+    }
+
+    fn slot(&self, key: &str, now: Time) -> Arc<OnceCell<Arc<V>>> {
+        let mut slots = self.lock();
+        if let Some((_, slot)) = slots.get(key).filter(|(until, _)| now < *until) {
+            return slot.clone();
+        }
+        if slots.len() >= self.capacity {
+            slots.clear();
+        }
+        let slot = Arc::new(OnceCell::new());
+        slots.insert(key.to_owned(), (now + self.lifetime, slot.clone()));
+        slot
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Slots<V>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,239 @@
+//! Makes, finds, replays and discards dead letters.
+
+use super::{Admission, Pipeline, QueueRecord};
+use crate::{
+    clock::Time,
+    dead_letter::{DeadLetter, Handled, Origin, Reason, Refusal, Status},
+    event::{HOPS, Head, Phase, Record},
+    id::DeadLetterId,
+    intake::{self, Arrival},
+    message,
+    outcome::MAX_HOPS,
+    store::{Chunks, Cursor, Key, List, Page, Result, StoreError, Stored, Walk},
+    text::{name_of, shorten},
+};
+
+/// How much of its body a dead letter shows in a list, in bytes.
+const PREVIEW: usize = 500;
+
+#[derive(Clone, Default)]
+pub struct LetterFilter {
+    pub tenant: Option<String>,
+    pub reason: Option<Reason>,
+    pub kind: Option<String>,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    /// The order in which to replay them.
+    pub oldest_first: bool,
+}
+
+impl LetterFilter {
+    pub fn matches(&self, letter: &DeadLetter) -> bool {
+        let kind = letter.event.as_ref().map(|event| &event.kind);
+        letter.status() == Status::Open
+            && self.tenant.as_deref().is_none_or(|tenant| letter.tenant() == Some(tenant))
+            && self.reason.is_none_or(|reason| letter.current_refusal().reason == reason)
+            && self.kind.as_ref().is_none_or(|wanted| kind == Some(wanted))
+            && self.since.is_none_or(|since| since <= letter.at)
+            && self.until.is_none_or(|until| letter.at <= until)
+    }
+}
+
+impl Pipeline {
+    /// Keeps a queue record as a dead letter. Returns what could be read of its event.
+    pub(super) async fn bury(
+        &self,
+        record: &QueueRecord,
+        refusal: Refusal,
+    ) -> Result<Option<Head>> {
+        let input = intake::read(&record.body, &record.arrival).ok();
+        // SNS may deliver one message as several queue records.
+        let delivery = input.as_ref().and_then(|input| input.arrival.id.clone());
+        let event = input.map(|input| input.event.head);
+        let origin = Origin::Intake(record.arrival.clone());
+        self.keep(
+            delivery.as_ref().unwrap_or(&record.id),
+            &record.body,
+            event.clone(),
+            origin,
+            refusal,
+        )
+        .await?;
+        Ok(event)
+    }
+
+    /// Stops calling workers to a record that is due, and leaves a dead letter to say so.
+    pub(super) async fn set_aside(
+        &self,
+        key: &Key,
+        delivery: &str,
+        refusal: Refusal,
+    ) -> Result<()> {
+        let Some(row) = self.table.row(key).await?.filter(|row| row.is_due(self.now())) else {
+            return Ok(());
+        };
+        let event = row.decode::<Record>().ok().map(|record| record.into_value().event);
+        self.bury_record(key, delivery, event, refusal).await?;
+        self.table.set_aside_if_unchanged(&row).await
+    }
+
+    pub(super) async fn bury_record(
+        &self,
+        key: &Key,
+        delivery: &str,
+        event: Option<Head>,
+        refusal: Refusal,
+    ) -> Result<()> {
+        let body = serde_json::to_string(key).expect("plain data");
+        self.keep(delivery, &body, event, Origin::Record, refusal).await
+    }
+
+    async fn keep(
+        &self,
+        delivery: &str,
+        body: &str,
+        event: Option<Head>,
+        origin: Origin,
+        refusal: Refusal,
+    ) -> Result<()> {
+        let id = DeadLetterId::new(event.as_ref().map(|event| event.id.as_str()), delivery, body);
+        let reason = name_of(refusal.reason);
+        let mut chunks = Chunks::new(id.key());
+        let mut letter = Stored::new(DeadLetter {
+            id,
+            at: self.now(),
+            refusal,
+            // An outcome that came back unreadable has lost its hop count.
+            announce: match &event {
+                Some(event) => event.hops.unwrap_or(0) <= MAX_HOPS,
+                None => !body.contains(HOPS),
+            },
+            event,
+            origin,
+            body: chunks.add(serde_json::to_string(body).expect("a string")),
+            preview: shorten(body, PREVIEW),
+            history: Vec::new(),
+            review: None,
+        });
+        self.table.put_chunks(chunks).await?;
+        if self.table.save(&mut letter).await?.won() {
+            tracing::warn!(dead_letter = %id, reason, "dead letter");
+        }
+        Ok(())
+    }
+
+    /// The open ones.
+    pub async fn dead_letters(
+        &self,
+        filter: &LetterFilter,
+        from: Option<&Cursor>,
+        take: usize,
+    ) -> Result<Page<Stored<DeadLetter>>> {
+        let feed = List::DeadLetters.feed(filter.tenant.as_deref());
+        let walk = Walk::forwards([feed]).between(filter.since, filter.until);
+        let walk = Walk { backwards: !filter.oldest_first, ..walk };
+        let matching = |_: &_, row: &crate::store::Row| {
+            Ok(Some(row.decode::<DeadLetter>()?).filter(|letter| filter.matches(letter)))
+        };
+        self.table.page(walk, from, take, matching).await
+    }
+
+    pub async fn body_of(&self, letter: &DeadLetter) -> Result<String> {
+        self.table.blob(&letter.id.key(), &letter.body, |json| serde_json::from_str(json)).await
+    }
+
+    /// Puts a dead letter through again. Harmless to repeat: its event is then a repeat.
+    pub async fn replay(
+        &self,
+        letter: &mut Stored<DeadLetter>,
+        by: &str,
+        allow_old: bool,
+    ) -> Result<()> {
+        let body = self.body_of(letter).await?;
+        let refusal = match &letter.origin {
+            Origin::Intake(arrival) => self.admit_again(&body, arrival, allow_old).await?,
+            Origin::Record => self.restore(&body).await?,
+        };
+        self.close(letter, by, refusal.map_or(Handled::Replayed, Handled::RefusedAgain)).await
+    }
+
+    pub async fn discard(&self, letter: &mut Stored<DeadLetter>, by: &str) -> Result<()> {
+        if let Origin::Record = letter.origin
+            && letter.refusal.reason == Reason::Exhausted
+            && let Ok(Some(mut record)) = self.record_named(&self.body_of(letter).await?).await?
+        {
+            self.table.update(&mut record, |record| self.cancel(record, by)).await?;
+        }
+        self.close(letter, by, Handled::Discarded).await
+    }
+
+    async fn admit_again(
+        &self,
+        body: &str,
+        arrival: &Arrival,
+        allow_old: bool,
+    ) -> Result<Option<Refusal>> {
+        match intake::read(body, arrival).and_then(|input| self.examine(input, allow_old)) {
+            Ok(examined) => match self.admit(examined, None).await? {
+                Admission::New(_) | Admission::Repeat(_) => Ok(None),
+                Admission::Conflict(refusal) => Ok(Some(refusal)),
+            },
+            Err(refusal) => Ok(Some(refusal)),
+        }
+    }
+
+    /// Writes a record anew, which puts it back in its lists and in front of the relay.
+    async fn restore(&self, body: &str) -> Result<Option<Refusal>> {
+        let mut record = match self.record_named(body).await? {
+            Ok(Some(record)) => record,
+            Ok(None) => return Ok(None),
+            Err(error) => return Ok(Some(Reason::Unreadable.because(error.to_string()))),
+        };
+        if let Some(Phase::FanningOut(fan_out)) = record.ledger.as_mut().map(|l| &mut l.phase) {
+            fan_out.stalls = 0;
+        }
+        record.report_afresh();
+        // Writing over a live attempt would take it from its owner.
+        let is_leased = record.message.as_ref().is_some_and(|message| {
+            message.status() == message::Status::Sending && !message.is_due(self.now())
+        });
+        if is_leased || !self.table.save(&mut record).await?.won() {
+            return Err(StoreError::Busy("restore a record"));
+        }
+        Ok(None)
+    }
+
+    /// The outer error is the table's; the inner one says the record cannot be decoded.
+    async fn record_named(&self, body: &str) -> Result<Result<Option<Stored<Record>>>> {
+        let Ok(key) = serde_json::from_str::<Key>(body) else { return Ok(Ok(None)) };
+        Ok(self.table.row(&key).await?.map(|row| row.decode()).transpose())
+    }
+
+    /// Ends whatever in `record` was set aside.
+    fn cancel(&self, record: &mut Record, by: &str) -> bool {
+        let (now, retention) = (self.now(), self.catalog.settings.retention());
+        if let Some(message) = record.message.as_mut().filter(|message| message.is_due(now)) {
+            if message.status() == message::Status::Sending {
+                message.abandon(now, self.catalog.settings.schedule(), 0.0);
+            }
+            if message.ended_at().is_none() {
+                let why = message::Reason::Discarded.because(format!("by key {by}"));
+                message.end(now, message::Status::Cancelled, why);
+            }
+            return true;
+        }
+        let fanning_out =
+            record.ledger.as_mut().filter(|l| matches!(l.phase, Phase::FanningOut(_)));
+        fanning_out.map(|ledger| ledger.phase = Phase::Review(now + retention)).is_some()
+    }
+
+    async fn close(
+        &self,
+        letter: &mut Stored<DeadLetter>,
+        by: &str,
+        result: Handled,
+    ) -> Result<()> {
+        let record = |letter: &mut DeadLetter| letter.record(self.now(), by, result.clone());
+        self.table.update(letter, record).await
+    }
+}

@@ -1,0 +1,170 @@
+//! The work itself, from an event arriving to its outcomes being published.
+//!
+//! - [`Pipeline`] takes events in and serves operators. It needs only the table.
+//! - [`Worker`] adds providers, and makes attempts.
+//! - [`Relay`] adds the work queue and the outcomes topic, and is the only one to use them.
+
+mod admit;
+mod attempt;
+mod cache;
+mod clear;
+mod consume;
+mod dead_letters;
+mod fan_out;
+mod gates;
+mod health;
+mod order;
+mod relay;
+mod repair;
+mod review;
+mod schedule;
+mod search;
+mod work;
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+pub use admit::{Admission, Examined, Receipt};
+use cache::Cache;
+pub use consume::QueueRecord;
+pub use dead_letters::LetterFilter;
+use futures_util::FutureExt;
+pub use health::Health;
+pub use relay::{Hint, MAX_DELAY, Queue, Relay, Topic};
+pub use search::{AuditFilter, MessageFilter};
+use tokio::sync::Semaphore;
+
+use crate::{
+    catalog::Catalog,
+    channel::{Providers, webhook::SigningSecret},
+    clock::{Clock, SECOND, Time},
+    event::Event,
+    key::{ApiKey, Secret},
+    store::{Result, Table},
+    text::with_causes,
+};
+
+/// No work is started this close to the deadline: a claim, a send and its result must still fit.
+pub const RESERVE: Duration = Duration::from_secs(20);
+
+/// How far a lease outlasts the function that holds it. Covers the difference between clocks.
+pub const LEASE_MARGIN: Duration = Duration::from_secs(10);
+
+/// The most messages that one invocation works on at once.
+const CONCURRENCY: usize = 100;
+
+pub struct Pipeline {
+    pub catalog: Arc<Catalog>,
+    pub table: Table,
+    keys: Cache<Option<ApiKey>>,
+    events: Cache<Event>,
+    root_secret: Cache<SigningSecret>,
+}
+
+impl Pipeline {
+    pub fn new(
+        catalog: Arc<Catalog>,
+        client: aws_sdk_dynamodb::Client,
+        table: &str,
+        clock: Arc<dyn Clock>,
+    ) -> Arc<Self> {
+        Arc::new(Pipeline {
+            table: Table::new(client, table, clock, catalog.settings.retention()),
+            catalog,
+            keys: Cache::new(SECOND * 5, 1000),
+            events: Cache::new(SECOND * 5, 16),
+            root_secret: Cache::new(SECOND * 60, 1),
+        })
+    }
+
+    pub fn now(&self) -> Time {
+        self.table.now()
+    }
+
+    /// The live key with this secret. Another instance notices a revocation within seconds.
+    pub async fn authenticate(&self, secret: &Secret) -> Result<Option<ApiKey>> {
+        let (id, now) = (secret.id(), self.now());
+        let load = async { Ok(self.table.api_key(&id).await?.map(|key| key.into_value())) };
+        let key = self.keys.get(&id, now, load).await?;
+        Ok((*key).clone().filter(|key| key.opens_with(secret, now)))
+    }
+
+    pub fn forget_key(&self, id: &str) {
+        self.keys.forget(id);
+    }
+
+    /// The secrets that sign a tenant's calls to `url`.
+    pub async fn signing_secrets(&self, tenant: &str, url: &str) -> Result<Vec<SigningSecret>> {
+        let root = self.root_secret.get("", self.now(), self.table.root_secret()).await?;
+        Ok(vec![root.for_endpoint(tenant).for_endpoint(url)])
+    }
+}
+
+pub struct Worker {
+    pub pipeline: Arc<Pipeline>,
+    providers: Providers,
+    gates: gates::Gates,
+}
+
+impl Worker {
+    pub fn new(pipeline: Arc<Pipeline>, providers: Providers) -> Arc<Self> {
+        Arc::new(Worker { pipeline, providers, gates: gates::Gates::default() })
+    }
+
+    /// One invocation, which will be stopped at `deadline`.
+    pub fn shift(&self, deadline: Time) -> Shift<'_> {
+        let pipeline = &*self.pipeline;
+        Shift {
+            worker: self,
+            pipeline,
+            table: &pipeline.table,
+            deadline,
+            slots: Semaphore::new(CONCURRENCY),
+        }
+    }
+}
+
+pub struct Shift<'a> {
+    worker: &'a Worker,
+    pipeline: &'a Pipeline,
+    table: &'a Table,
+    deadline: Time,
+    slots: Semaphore,
+}
+
+impl Shift<'_> {
+    fn now(&self) -> Time {
+        self.table.now()
+    }
+
+    fn has_time(&self) -> bool {
+        self.now() + RESERVE <= self.deadline
+    }
+
+    fn lease(&self) -> Time {
+        self.deadline + LEASE_MARGIN
+    }
+
+    /// Does one queue record's work, and says whether the record may be acknowledged. An error, a
+    /// panic or a stall fails only this record.
+    async fn guard(&self, record: &str, work: impl Future<Output = Result<()>>) -> bool {
+        if !self.has_time() {
+            return false;
+        }
+        let limit = (self.deadline - SECOND).since(self.now());
+        let error = match tokio::time::timeout(limit, AssertUnwindSafe(work).catch_unwind()).await {
+            Ok(Ok(Ok(()))) => return true,
+            Ok(Ok(Err(error))) => with_causes(&error),
+            Ok(Err(_)) => "it panicked".to_owned(),
+            Err(_) => "it ran out of time".to_owned(),
+        };
+        tracing::error!(record, error, "record failed");
+        false
+    }
+}
+
+/// For a step whose failure something else makes up for.
+fn tolerate(step: &'static str, result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!(step, error = with_causes(&error), "step failed");
+    }
+}

@@ -1,0 +1,51 @@
+//! What an operator can do to one message.
+
+use super::{
+    Pipeline, Shift,
+    attempt::{Caller, message_in},
+};
+use crate::{
+    event::Record,
+    message::{Retry, RetryRefused, Status},
+    store::{Result, Stored},
+};
+
+impl Shift<'_> {
+    /// Attempts a message now, at the request of the key `by`.
+    pub async fn retry_now(
+        &self,
+        record: &mut Stored<Record>,
+        by: &str,
+        force: bool,
+    ) -> Result<Result<(), RetryRefused>> {
+        let (now, event) = (self.now(), self.pipeline.event_of(record).await?);
+        let message = message_in(record);
+        if message.status() == Status::Sending && message.is_due(now) {
+            message.abandon(now, self.pipeline.catalog.settings.schedule(), 0.0);
+        }
+        if let Err(refused) = message.retry(now, by, Retry::Once { force }) {
+            return Ok(Err(refused));
+        }
+        let race = self.attempt(record, &event, Caller::Operator).await?;
+        Ok(if race.won() { Ok(()) } else { Err(RetryRefused::UnderWay) })
+    }
+}
+
+impl Pipeline {
+    /// Gives a failed message its whole schedule again. False if it is not failed any more.
+    pub async fn reopen(&self, record: &mut Stored<Record>, by: &str) -> Result<bool> {
+        let message = message_in(record);
+        let is_reopened = message.status() == Status::Failed
+            && message.retry(self.now(), by, Retry::Afresh).is_ok();
+        if !is_reopened || !self.table.save(record).await?.won() {
+            return Ok(false);
+        }
+        self.join_lane(record).await?;
+        Ok(true)
+    }
+
+    pub async fn mark_read(&self, record: &mut Stored<Record>) -> Result<()> {
+        let mark = |record: &mut Record| message_in(record).mark_read(self.now());
+        self.table.update(record, mark).await
+    }
+}

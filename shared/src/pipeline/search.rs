@@ -1,0 +1,179 @@
+//! Finds events, messages and audit entries, each by the narrowest list that holds them.
+
+use super::Pipeline;
+use crate::{
+    channel::Channel,
+    clock::Time,
+    dead_letter::DeadLetter,
+    event::{Head, Record},
+    id::{MessageId, Partition},
+    message::Status,
+    store::{Cursor, Hit, Item, Kind, List, Page, Place, Result, Row, Stored, Walk},
+    trail::Happening,
+};
+
+fn allows<T: PartialEq>(wanted: &Option<T>, actual: &T) -> bool {
+    wanted.as_ref().is_none_or(|wanted| wanted == actual)
+}
+
+#[derive(Clone, Default)]
+pub struct MessageFilter {
+    pub tenant: Option<String>,
+    pub event_id: Option<String>,
+    pub recipient: Option<String>,
+    pub status: Option<Status>,
+    pub channel: Option<Channel>,
+    pub kind: Option<String>,
+    pub reason: Option<crate::message::Reason>,
+    /// These compare when a message ended unsent if such a `status` is given, and else when it was made.
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+}
+
+impl MessageFilter {
+    fn ended_unsent(&self) -> Option<Status> {
+        self.status
+            .filter(|status| matches!(status, Status::Failed | Status::Skipped | Status::Cancelled))
+    }
+
+    fn matches(&self, record: &Record) -> bool {
+        let (event, Some(message)) = (&record.event, &record.message) else { return false };
+        let at = if self.ended_unsent().is_some() { message.changed_at() } else { message.created };
+        allows(&self.tenant, &event.tenant)
+            && allows(&self.event_id, &event.id)
+            && allows(&self.kind, &event.kind)
+            && allows(&self.status, &message.status())
+            && allows(&self.channel, &message.intent.channel)
+            && self.recipient.as_ref().is_none_or(|recipient| *recipient == message.recipient())
+            && self
+                .reason
+                .is_none_or(|reason| message.why().is_some_and(|why| why.reason == reason))
+            && self.since.is_none_or(|since| since <= at)
+            && self.until.is_none_or(|until| at <= until)
+    }
+
+    fn walk(&self) -> Walk {
+        let tenant = self.tenant.as_deref();
+        let newest = |list: List| Walk::newest_first([list.feed(tenant)]);
+        match (&self.event_id, &self.recipient, self.ended_unsent()) {
+            (Some(id), ..) => Walk::forwards(
+                [Kind::Event, Kind::Message].map(|kind| kind.feed(Partition::of(id))),
+            ),
+            (_, Some(recipient), _) => newest(List::To(recipient)),
+            (_, _, Some(status)) => newest(List::Ended(status)).between(self.since, self.until),
+            _ if self.status == Some(Status::Pending) => Walk::forwards([List::Due.feed(tenant)]),
+            _ => newest(List::Records).between(self.since, self.until),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct AuditFilter {
+    pub tenant: Option<String>,
+    pub event_id: Option<String>,
+    pub correlation_id: Option<String>,
+    pub message_id: Option<MessageId>,
+}
+
+impl AuditFilter {
+    fn matches(&self, happening: &Happening) -> bool {
+        let field = |wanted: &Option<String>, of: fn(&Head) -> &str| {
+            wanted.as_deref().is_none_or(|wanted| happening.event.map(of) == Some(wanted))
+        };
+        let message = happening.message().map(|message| message.intent.id);
+        field(&self.tenant, |event| &event.tenant)
+            && field(&self.event_id, |event| &event.id)
+            && field(&self.correlation_id, Head::correlation_id)
+            && self.message_id.is_none_or(|wanted| message == Some(wanted))
+    }
+}
+
+impl Pipeline {
+    pub async fn messages(
+        &self,
+        filter: &MessageFilter,
+        from: Option<&Cursor>,
+        take: usize,
+    ) -> Result<Page<Stored<Record>>> {
+        let matching = |_: &Hit, row: &Row| match Kind::of(&row.key) {
+            Some(Kind::DeadLetter) => Ok(None),
+            _ => Ok(Some(row.decode::<Record>()?).filter(|record| filter.matches(record))),
+        };
+        self.table.page(filter.walk(), from, take, matching).await
+    }
+
+    /// The ledgers of events with this id, which several sources or tenants may have used.
+    pub async fn ledgers(&self, event_id: &str, tenant: Option<&str>) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        for row in self.table.all(Kind::Event.feed(Partition::of(event_id))).await? {
+            records.push(row.decode::<Record>()?.into_value());
+        }
+        records.retain(|r| r.event.id == event_id && tenant.is_none_or(|t| r.event.tenant == t));
+        records.sort_by_key(Record::created);
+        Ok(records)
+    }
+
+    /// Happenings, newest first, each as `describe` makes it.
+    pub async fn audit<T>(
+        &self,
+        filter: &AuditFilter,
+        from: Option<&Cursor>,
+        take: usize,
+        describe: impl Fn(&Happening) -> T,
+    ) -> Result<Page<T>> {
+        let entries = |hit: &Hit, row: &Row| {
+            with_trail(row, |trail| {
+                let now = trail.iter().rev().filter(|happening| happening.at == hit.time());
+                now.filter(|happening| filter.matches(happening)).map(&describe).collect::<Vec<_>>()
+            })
+        };
+        self.table.page(self.audit_walk(filter).await?, from, take, entries).await
+    }
+
+    async fn audit_walk(&self, filter: &AuditFilter) -> Result<Walk> {
+        let tenant = filter.tenant.as_deref();
+        let mut walk = Walk::newest_first([]);
+        if let Some(id) = filter.message_id {
+            if let Some(record) = self.table.find_message(id).await? {
+                walk.extra = moments(&record.trail(), &record.key(), None);
+            }
+        } else if let Some(id) = filter.event_id.as_ref().or(filter.correlation_id.as_ref()) {
+            // An event that names no correlation id is correlated by its own id.
+            let is_by_event = filter.event_id.is_some();
+            for kind in [Kind::Event, Kind::Message, Kind::DeadLetter] {
+                for row in self.table.all(kind.feed(Partition::of(id))).await? {
+                    walk.extra.extend(with_trail(&row, |trail| {
+                        let is_indexed = trail[0].event.is_some_and(|e| e.correlation.is_some());
+                        let trail = if is_indexed && !is_by_event { &[] } else { trail };
+                        moments(trail, &row.key, Some(&row))
+                    })?);
+                }
+            }
+            walk.feeds.extend((!is_by_event).then(|| List::Correlated(id).feed(tenant)));
+        } else {
+            walk.feeds = vec![List::Records.feed(tenant), List::Marks.feed(tenant)];
+        }
+        Ok(walk)
+    }
+}
+
+pub(super) fn with_trail<T>(row: &Row, read: impl FnOnce(&[Happening]) -> T) -> Result<T> {
+    match Kind::of(&row.key) {
+        Some(Kind::DeadLetter) => Ok(read(&row.decode::<DeadLetter>()?.trail())),
+        _ => Ok(read(&row.decode::<Record>()?.trail())),
+    }
+}
+
+/// The hits that the timeline has for a record with this trail.
+fn moments(
+    trail: &[Happening],
+    key: &crate::store::Key,
+    row: Option<&std::sync::Arc<Row>>,
+) -> Vec<Hit> {
+    let hit = |moment: &[Happening]| {
+        let tenant = moment[0].event.map(|event| event.tenant.as_str());
+        let position = Place::new(moment[0].at, tenant, key).position;
+        Hit { position, key: key.clone(), row: row.cloned() }
+    };
+    trail.chunk_by(|a, b| a.at == b.at).map(hit).collect()
+}

@@ -1,0 +1,94 @@
+//! Addresses, checked and in the one spelling that providers take.
+
+use std::fmt;
+
+use url::{Host, Url};
+
+const MAX_URL: usize = 2048;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Address {
+    Email(String),
+    Phone(String),
+    Url(Url),
+    Inbox,
+}
+
+impl Address {
+    /// Takes `a@example.com` or `Name <a@example.com>`.
+    pub fn email(text: &str) -> Result<Address, String> {
+        let problem = || "`email` is not one email address".to_owned();
+        let mailbox: lettre::message::Mailbox = text.trim().parse().map_err(|_| problem())?;
+        let user = mailbox.email.user();
+        match Host::parse(mailbox.email.domain()) {
+            Ok(Host::Domain(domain)) if user.is_ascii() => {
+                Ok(Address::Email(format!("{user}@{domain}")))
+            }
+            _ => Err(problem()),
+        }
+    }
+
+    /// Takes E.164 with the usual punctuation. Without a country code a number is ambiguous.
+    pub fn phone(text: &str) -> Result<Address, String> {
+        let number =
+            text.replace("(0)", "").replace(|c: char| c.is_whitespace() || "-.()/".contains(c), "");
+        match number.strip_prefix('+') {
+            Some(digits)
+                if (7..=15).contains(&digits.len())
+                    && !digits.starts_with('0')
+                    && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+            {
+                Ok(Address::Phone(number))
+            }
+            _ => Err("`phone` is not a number with `+` and a country code".to_owned()),
+        }
+    }
+
+    pub fn url(text: &str) -> Result<Address, String> {
+        Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && text.len() <= MAX_URL)
+            .map(Address::Url)
+            .ok_or_else(|| format!("`webhookUrl` is not an http(s) URL of up to {MAX_URL} bytes"))
+    }
+
+    /// For providers and the API, never for logs.
+    pub fn expose(&self) -> &str {
+        match self {
+            Address::Email(text) | Address::Phone(text) => text,
+            Address::Url(url) => url.as_str(),
+            Address::Inbox => "inbox",
+        }
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Address(..)")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn everyday_spellings_give_the_same_address() {
+        for text in ["Ada@Example.COM", " Ada@example.com\r\n", "Ada L <Ada@example.com>"] {
+            assert_eq!(Address::email(text).unwrap().expose(), "Ada@example.com");
+        }
+        assert_eq!(Address::email("a@bücher.example").unwrap().expose(), "a@xn--bcher-kva.example");
+        for text in ["+44 20 7946 0000", "+44 (0)20 7946-0000", "+44.20.7946.0000"] {
+            assert_eq!(Address::phone(text).unwrap().expose(), "+442079460000");
+        }
+    }
+
+    #[test]
+    fn what_is_not_one_address_is_refused() {
+        for text in ["ada", "a@example.com, b@example.com", "a@example.com\r\nBcc: b@example.com"] {
+            assert!(Address::email(text).is_err(), "{text}");
+        }
+        assert!(Address::phone("020 7946 0000").is_err());
+        assert!(Address::url("file:///etc/hosts").is_err());
+    }
+}

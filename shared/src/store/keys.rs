@@ -1,0 +1,46 @@
+//! API keys, and the secret that webhook signing secrets derive from.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Item, Key, List, Listing, Place, Race, Result, StoreError, Stored, Table};
+use crate::{channel::webhook::SigningSecret, key::ApiKey};
+
+impl Item for ApiKey {
+    fn key(&self) -> Key {
+        Key::new(format!("key#{}", self.id), "key")
+    }
+
+    fn listings(&self) -> Vec<Listing> {
+        List::Keys.listings(&Place::new(self.created, self.tenant.as_deref(), &self.key()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct RootSecret {
+    secret: SigningSecret,
+}
+
+impl Item for RootSecret {
+    fn key(&self) -> Key {
+        Key::new("secret", "webhook")
+    }
+}
+
+impl Table {
+    pub async fn api_key(&self, id: &str) -> Result<Option<Stored<ApiKey>>> {
+        self.get(&Key::new(format!("key#{id}"), "key")).await
+    }
+
+    /// Made by whoever needs it first.
+    pub async fn root_secret(&self) -> Result<SigningSecret> {
+        let mut root = Stored::new(RootSecret { secret: SigningSecret::generate() });
+        if let Some(existing) = self.get::<RootSecret>(&root.key()).await? {
+            return Ok(existing.into_value().secret);
+        }
+        match self.save(&mut root).await? {
+            Race::Won => Ok(root.into_value().secret),
+            Race::Lost(Some(winner)) => Ok(winner.into_value().secret),
+            Race::Lost(None) => Err(StoreError::Missing(root.key())),
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Where things are: key prefixes, indexes, and the lists that are kept in them.
+
+use super::{Feed, Key};
+use crate::{
+    clock::Time,
+    id::{Digest, Partition},
+    message::Status,
+    text::name_of,
+};
+
+/// A list is spread over this many partition keys, each good for 1,000 writes a second.
+pub(super) const SHARDS: u8 = 16;
+
+/// A global secondary index. Each projects only keys, so changing an item does not rewrite it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Index {
+    pub name: &'static str,
+    pub hash_key: &'static str,
+    pub range_key: &'static str,
+}
+
+const fn index(name: &'static str, hash_key: &'static str, range_key: &'static str) -> Index {
+    Index { name, hash_key, range_key }
+}
+
+impl Index {
+    const TIMELINE: Index = index("timeline", "a", "t");
+    const TENANT_TIMELINE: Index = index("tenant-timeline", "b", "t");
+    const RECIPIENT: Index = index("recipient", "r", "t");
+    const CORRELATION: Index = index("correlation", "c", "t");
+    const STATE: Index = index("state", "s", "u");
+    const TENANT_STATE: Index = index("tenant-state", "z", "u");
+
+    pub const ALL: [Index; 6] = [
+        Index::TIMELINE,
+        Index::TENANT_TIMELINE,
+        Index::RECIPIENT,
+        Index::CORRELATION,
+        Index::STATE,
+        Index::TENANT_STATE,
+    ];
+}
+
+/// The kinds of item in an event's partition, by how their sort keys begin.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    Event,
+    Message,
+    DeadLetter,
+    Mark,
+    Chunk,
+}
+
+impl Kind {
+    fn prefix(self) -> &'static str {
+        match self {
+            Kind::Event => "e#",
+            Kind::Message => "m#",
+            Kind::DeadLetter => "d#",
+            Kind::Mark => "t#",
+            Kind::Chunk => "x#",
+        }
+    }
+
+    pub fn of(key: &Key) -> Option<Kind> {
+        let kinds = [Kind::Event, Kind::Message, Kind::DeadLetter, Kind::Mark, Kind::Chunk];
+        kinds.into_iter().find(|kind| key.sk.starts_with(kind.prefix()))
+    }
+
+    pub(super) fn key(self, partition: Partition, name: impl std::fmt::Display) -> Key {
+        Key::new(format!("e#{partition}"), format!("{}{name}", self.prefix()))
+    }
+
+    /// The key of an item of this kind that belongs to the item at `owner`.
+    pub(super) fn beside(self, owner: &Key, name: impl std::fmt::Display) -> Key {
+        Key::new(&owner.pk, format!("{}{}#{name}", self.prefix(), owner.sk))
+    }
+
+    pub fn feed(self, partition: Partition) -> Feed {
+        Feed::under(self.key(partition, ""))
+    }
+}
+
+/// The item that a mark stands for; any other item stands for itself.
+pub(super) fn target(key: &Key) -> Key {
+    let marked = key.sk.strip_prefix(Kind::Mark.prefix()).and_then(|rest| rest.rsplit_once('#'));
+    marked.map_or_else(|| key.clone(), |(sk, _)| Key::new(&key.pk, sk))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum List<'a> {
+    /// Events, messages and dead letters, by when they were made.
+    Records,
+    /// The later moments at which something happened to one of those.
+    Marks,
+    Keys,
+    Recipients,
+    /// Messages, by recipient.
+    To(&'a str),
+    /// Records and marks with this correlation id, unless it is just their event's id.
+    Correlated(&'a str),
+    /// Unfinished work, by when it is due.
+    Due,
+    /// Ledgers that other items depend on, by when to see if those are gone.
+    Review,
+    /// Messages that ended unsent, by when.
+    Ended(Status),
+    DeadLetters,
+    OpenBreakers,
+}
+
+impl List<'_> {
+    fn name(self) -> String {
+        match self {
+            List::Records => "r".to_owned(),
+            List::Marks => "mark".to_owned(),
+            List::Keys => "key".to_owned(),
+            List::Recipients => "recipient".to_owned(),
+            List::To(name) | List::Correlated(name) => Digest::of(&[name]).hex(8),
+            List::Due => "due".to_owned(),
+            List::Review => "review".to_owned(),
+            List::Ended(status) => name_of(status),
+            List::DeadLetters => "dead".to_owned(),
+            List::OpenBreakers => "open".to_owned(),
+        }
+    }
+
+    /// The index across tenants, and the one by tenant where that is worth its write.
+    fn indexes(self) -> (Index, Option<Index>) {
+        match self {
+            List::Records | List::Marks | List::Keys | List::Recipients => {
+                (Index::TIMELINE, Some(Index::TENANT_TIMELINE))
+            }
+            List::To(_) => (Index::RECIPIENT, None),
+            List::Correlated(_) => (Index::CORRELATION, None),
+            List::Due | List::Review | List::OpenBreakers => (Index::STATE, None),
+            List::Ended(_) | List::DeadLetters => (Index::STATE, Some(Index::TENANT_STATE)),
+        }
+    }
+
+    fn shards(self) -> u8 {
+        if matches!(self, List::Keys | List::OpenBreakers) { 1 } else { SHARDS }
+    }
+
+    pub(super) fn holds(self, partition: &str) -> bool {
+        partition.split('#').next() == Some(&self.name())
+    }
+
+    /// The list as `tenant` sees it. Readers still check each item's tenant.
+    pub fn feed(self, tenant: Option<&str>) -> Feed {
+        let tag = tenant.map(Place::tag_of);
+        let (index, name) = match (self.indexes(), &tag) {
+            ((_, Some(index)), Some(tag)) => (index, format!("{}#{tag}", self.name())),
+            ((index, _), _) => (index, self.name()),
+        };
+        let partitions = (0..self.shards()).map(|shard| format!("{name}#{shard:x}")).collect();
+        Feed { index: Some(index), partitions, prefix: String::new(), tag }
+    }
+
+    pub(super) fn listings(self, place: &Place) -> Vec<Listing> {
+        let (name, shard) = (self.name(), place.shard % self.shards());
+        let listing =
+            |index, partition| Listing { index, partition, position: place.position.clone() };
+        let (all, by_tenant) = self.indexes();
+        let mut listings = vec![listing(all, format!("{name}#{shard:x}"))];
+        let tag = Place::tag_in(&place.position);
+        listings.extend(by_tenant.map(|index| listing(index, format!("{name}#{tag}#{shard:x}"))));
+        listings
+    }
+}
+
+/// An item's entry in one index.
+pub struct Listing {
+    pub(super) index: Index,
+    pub(super) partition: String,
+    pub(super) position: String,
+}
+
+/// Where an item sorts in a list: by time, then a hash of its tenant, then a hash of its key.
+#[derive(Clone)]
+pub struct Place {
+    pub position: String,
+    shard: u8,
+}
+
+impl Place {
+    const TIME: std::ops::Range<usize> = 0..11;
+    const TAG: std::ops::Range<usize> = 11..19;
+
+    pub fn new(at: Time, tenant: Option<&str>, key: &Key) -> Self {
+        let digest = Digest::of(&[&key.pk, &key.sk]);
+        let tag = Place::tag_of(tenant.unwrap_or_default());
+        Place { position: format!("{}{tag}{}", Place::at(at), digest.hex(6)), shard: digest.0[31] }
+    }
+
+    /// Keeps one tenant's entries in one shard, for lists that are small and often read.
+    pub(super) fn by_tenant(&self) -> Place {
+        let shard = u8::from_str_radix(&Place::tag_in(&self.position)[..1], 16).unwrap_or(0);
+        Place { position: self.position.clone(), shard }
+    }
+
+    /// Sorts just before everything at `time`.
+    pub(super) fn at(time: Time) -> String {
+        format!("{:011x}", time.0.clamp(0, 0xfff_ffff_ffff))
+    }
+
+    pub(super) fn time_in(position: &str) -> Time {
+        let digits = position.get(Place::TIME).unwrap_or_default();
+        Time(i64::from_str_radix(digits, 16).unwrap_or(0))
+    }
+
+    pub(super) fn tag_in(position: &str) -> &str {
+        position.get(Place::TAG).unwrap_or_default()
+    }
+
+    /// Stands for a tenant without naming it.
+    pub fn tag_of(tenant: &str) -> String {
+        Digest::of(&[tenant]).hex(4)
+    }
+}

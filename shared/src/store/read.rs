@@ -1,0 +1,60 @@
+//! Reads by key. All are strongly consistent.
+
+use std::{collections::HashMap, time::Duration};
+
+use aws_sdk_dynamodb::types::KeysAndAttributes;
+use futures_util::FutureExt;
+
+use super::{Item, Key, Result, Row, StoreError, Stored, Table, failed_to};
+
+impl Table {
+    pub async fn row(&self, key: &Key) -> Result<Option<Row>> {
+        let request = self.client.get_item().table_name(&self.name).consistent_read(true);
+        let found = request.set_key(Some(key.attributes())).send().boxed().await;
+        let row = found.map_err(failed_to("read an item"))?.item.map(Row::from);
+        Ok(row.filter(|row| row.is_live(self.now())))
+    }
+
+    pub async fn get<T: Item>(&self, key: &Key) -> Result<Option<Stored<T>>> {
+        self.row(key).await?.map(|row| row.decode()).transpose()
+    }
+
+    /// Reads an item that something else refers to.
+    pub async fn require<T: Item>(&self, key: &Key) -> Result<Stored<T>> {
+        self.get(key).await?.ok_or_else(|| StoreError::Missing(key.clone()))
+    }
+
+    pub async fn rows(&self, keys: impl IntoIterator<Item = Key>) -> Result<HashMap<Key, Row>> {
+        let mut keys: Vec<_> = keys.into_iter().collect();
+        // DynamoDB refuses a batch that names a key twice.
+        keys.sort();
+        keys.dedup();
+        let batches =
+            futures_util::future::try_join_all(keys.chunks(100).map(|keys| self.batch(keys)));
+        let rows = batches.await?.into_iter().flatten().filter(|row| row.is_live(self.now()));
+        Ok(rows.map(|row| (row.key.clone(), row)).collect())
+    }
+
+    async fn batch(&self, keys: &[Key]) -> Result<Vec<Row>> {
+        let mut wanted = KeysAndAttributes::builder()
+            .set_keys(Some(keys.iter().map(Key::attributes).collect()))
+            .consistent_read(true)
+            .build()
+            .expect("it has keys");
+        let mut rows = Vec::new();
+        for round in 0..8 {
+            let request = self.client.batch_get_item().request_items(&self.name, wanted);
+            let reply = request.send().boxed().await.map_err(failed_to("read items"))?;
+            rows.extend(
+                reply.responses.into_iter().flat_map(HashMap::into_values).flatten().map(Row::from),
+            );
+            let left = reply.unprocessed_keys.and_then(|mut tables| tables.remove(&self.name));
+            match left.filter(|left| !left.keys.is_empty()) {
+                Some(left) => wanted = left,
+                None => return Ok(rows),
+            }
+            tokio::time::sleep(Duration::from_millis(10 << round)).await;
+        }
+        Err(StoreError::Busy("read items"))
+    }
+}

@@ -1,0 +1,81 @@
+use super::*;
+use crate::intake::{self, Arrival};
+
+const DATA: &str = r#"{
+    "name": "O'Neil & Sons", "price": 19.90, "other": 19.9, "big": 12345678901234567890123,
+    "none": null, "paid": true, "lines": "a\r\nb", "prices": [1.50, 2.00], "map": {"b": 1.0, "a": null}
+}"#;
+
+fn render(part: Part, source: &str) -> Result<String, String> {
+    let body = format!(r#"{{"id": "e-1", "source": "s", "type": "T", "data": {DATA}}}"#);
+    let event = intake::read(&body, &Arrival::default()).unwrap().event;
+    let scope = Scope { event: &event, recipient: None };
+    Template::new(part, source.to_owned()).render(&scope).map_err(|error| error.problem)
+}
+
+#[test]
+fn values_are_escaped_once_for_where_they_land() {
+    for (part, expected) in [
+        (Part::Subject, "O'Neil & Sons"),
+        (Part::Body, "O'Neil & Sons"),
+        (Part::Html, "O&#x27;Neil &amp; Sons"),
+        (Part::Json, "\"O'Neil & Sons\""),
+    ] {
+        assert_eq!(render(part, "{{ data.name }}").unwrap(), expected);
+    }
+}
+
+#[test]
+fn numbers_keep_their_digits_and_still_compare() {
+    let source = "{{ data.price }} {{ data.other }} {{ data.big }} {{ data.prices|join('/') }} \
+                  {{ data.price > 19 }} {% for p in data.prices %}{{ p }};{% endfor %}";
+    assert_eq!(
+        render(Part::Body, source).unwrap(),
+        "19.90 19.9 12345678901234567890123 1.50/2.00 true 1.50;2.00;",
+    );
+    assert_eq!(
+        render(Part::Json, "[{{ data.map }}, {{ data.price }}, {{ data.none|tojson }}]").unwrap(),
+        r#"[{"b":1.0,"a":null}, 19.90, null]"#,
+    );
+}
+
+#[test]
+fn printing_a_missing_or_null_value_fails_and_names_it() {
+    for (source, name) in [
+        ("{{ data.absent }}", "data.absent"),
+        ("{{ data.absent.deeper }}", "data.absent"),
+        ("{{ data.absent|upper }}", "data.absent"),
+        ("{{ data.absent|join(',') }}", "data.absent"),
+        ("{{ data.none }}", "data.none"),
+        ("{{ data.map.a }}", "data.map.a"),
+        ("{{ 'Hi ' ~ data.none }}", "data.none"),
+        ("{{ data.none|upper }}", "data.none"),
+        ("{{ data.map }}", "data.map"),
+    ] {
+        for part in [Part::Body, Part::Html] {
+            let problem = render(part, &format!("x {source}")).expect_err(source);
+            assert!(problem.contains(name), "{source}: {problem}");
+        }
+    }
+}
+
+#[test]
+fn a_template_may_ask_about_a_missing_or_null_value() {
+    let source = "{{ data.none|default('none') }} {{ data.absent|default('-') }}\
+                  {% if data.absent or data.none %}!{% endif %}\
+                  {% if data.none != none %}{{ data.none }}{% endif %}{{ '!' if data.absent }}";
+    assert_eq!(render(Part::Body, source).unwrap(), "none -");
+}
+
+#[test]
+fn line_breaks_in_a_subject_fold_to_a_space() {
+    assert_eq!(render(Part::Subject, "{{ data.lines }} 🔔").unwrap(), "a b 🔔");
+}
+
+#[test]
+fn blank_broken_and_endless_output_is_refused() {
+    assert_eq!(render(Part::Body, " {{ '' }} ").unwrap_err(), "the result is blank");
+    assert!(render(Part::Json, r#""{{ data.name }}""#).unwrap_err().contains("not JSON"));
+    let endless = "{% for a in range(9999) %}{{ 'x' * 99999 }}{% endfor %}";
+    assert!(render(Part::Body, endless).unwrap_err().contains("fuel"));
+}

@@ -1,0 +1,57 @@
+//! The rules for text that users supply.
+
+/// The longest id, name or tenant, in bytes.
+pub const MAX_NAME: usize = 512;
+
+/// Checks that `value` can serve as an identifier in keys, headers and queue attributes.
+pub fn check_name(what: &str, value: &str) -> Result<(), String> {
+    if value.is_empty() {
+        Err(format!("`{what}` is empty"))
+    } else if value.len() > MAX_NAME {
+        Err(format!("`{what}` is longer than {MAX_NAME} bytes"))
+    } else if value.contains(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}')) {
+        Err(format!("`{what}` contains a control character"))
+    } else {
+        Ok(())
+    }
+}
+
+/// `text` cut to about `bytes`, with a mark where something was left out.
+pub fn shorten(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(bytes)])
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// A "did you mean" for `word`, or nothing if no candidate is close.
+pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|known| (strsim::jaro_winkler(&word, &known.to_lowercase()), known))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, known)| format!("; did you mean `{known}`?"))
+        .unwrap_or_default()
+}
+
+/// An error with each of its causes.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
+}
+
+/// The name that serde gives a unit variant, which is also its name in the API.
+pub fn name_of(variant: impl serde::Serialize) -> String {
+    match serde_json::to_value(variant) {
+        Ok(serde_json::Value::String(name)) => name,
+        _ => unreachable!("only unit variants have a name"),
+    }
+}
