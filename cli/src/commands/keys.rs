@@ -1,0 +1,112 @@
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tocsin_core::{
+    clock::{SystemClock, Time},
+    key::{ApiKey, Role, Secret},
+    lambda::aws,
+    store::Table,
+};
+
+use crate::{
+    output::{Output, plain},
+    remote::{Remote, query},
+};
+
+const COLUMNS: &[&str] = &["id", "name", "tenant", "role", "createdAt", "expiresAt", "revokedAt"];
+
+#[derive(clap::Subcommand)]
+pub enum Keys {
+    /// Make an admin key with AWS credentials alone: the first key, or one after a lockout
+    Bootstrap {
+        #[arg(long, value_name = "NAME")]
+        stack: String,
+    },
+    /// Make a key, and show it this once
+    Create {
+        #[arg(long, value_parser = ["publish", "read", "operate", "admin"])]
+        role: String,
+        /// Without this, the key has the scope of the key that makes it
+        #[arg(long)]
+        tenant: Option<String>,
+        #[arg(long)]
+        name: Option<String>,
+        /// A time, a UTC date, or how long from now (90d)
+        #[arg(long, value_parser = super::future)]
+        expires: Option<Time>,
+    },
+    /// List keys
+    List,
+    /// Set when a key stops working
+    Expire {
+        id: String,
+        /// A time, a UTC date, or how long from now (24h)
+        #[arg(long, value_parser = super::future)]
+        at: Time,
+    },
+    /// Stop a key working, for good
+    Revoke { id: String },
+    /// Show the secret with which a webhook receiver verifies calls to its URL
+    WebhookSecret {
+        url: String,
+        #[arg(long)]
+        tenant: Option<String>,
+    },
+}
+
+impl Keys {
+    pub async fn run(self, output: Output) -> Result<()> {
+        let only = |field: &str, data: Value| output.print(&data, || plain(&data[field]));
+        let remote = Remote::from_env;
+        match self {
+            Keys::Bootstrap { stack } => only("key", bootstrap(&stack).await?),
+            Keys::Create { role, tenant, name, expires } => {
+                let expires = expires.map(|time| time.to_string());
+                let request =
+                    json!({"role": role, "tenant": tenant, "name": name, "expiresAt": expires});
+                only("key", remote()?.call(Method::POST, &["keys"], &request).await?);
+            }
+            Keys::List => output.table(remote()?.list(&["keys"], &[], usize::MAX).await?, COLUMNS),
+            Keys::Expire { id, at } => {
+                let request = json!({"expiresAt": at.to_string()});
+                output.table(
+                    vec![remote()?.call(Method::PATCH, &["keys", &id], &request).await?],
+                    COLUMNS,
+                );
+            }
+            Keys::Revoke { id } => {
+                output.table(
+                    vec![remote()?.call(Method::DELETE, &["keys", &id], &json!({})).await?],
+                    COLUMNS,
+                );
+            }
+            Keys::WebhookSecret { url, tenant } => {
+                let remote = remote()?;
+                let request = remote.request(
+                    Method::POST,
+                    &["webhooks", "secret"],
+                    &query([("tenant", tenant)]),
+                );
+                only(
+                    "secret",
+                    remote.send(request.body(json!({"url": url}).to_string())).await?.success()?,
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn bootstrap(stack: &str) -> Result<Value> {
+    let (client, name) = (aws::dynamodb(&aws::config().await), aws::table_of_stack(stack));
+    let table = Table::new(client, &name, Arc::new(SystemClock), Default::default());
+    let secret = Secret::generate();
+    let mut key = ApiKey::new(&secret, Role::Admin, table.now());
+    key.name = Some("bootstrap".to_owned());
+    table.put(&key).await.with_context(|| {
+        format!("cannot write to the table {name}; check the stack name, region and credentials")
+    })?;
+    Ok(json!({"key": secret.expose(), "id": key.id, "role": key.role}))
+}

@@ -1,0 +1,77 @@
+//! One module for each command.
+
+mod check;
+mod deploy;
+pub(crate) mod dev;
+mod dlq;
+mod init;
+mod keys;
+mod messages;
+mod send;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tocsin_core::clock::{Clock, Period, SystemClock, Time};
+
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a starter catalog
+    Init(init::Init),
+    /// Find the faults in a catalog
+    Check(check::Check),
+    /// Run the whole stack on this machine
+    Dev(dev::Dev),
+    /// Publish events
+    Send(send::Send),
+    /// List messages
+    Messages(messages::Messages),
+    /// Look at, replay and discard dead letters
+    #[command(subcommand)]
+    Dlq(dlq::Dlq),
+    /// Manage API keys and webhook secrets
+    #[command(subcommand)]
+    Keys(keys::Keys),
+    /// Check a catalog and ship it to AWS
+    Deploy(deploy::Deploy),
+    /// Write a catalog as the one file that the functions read
+    Pack(deploy::Pack),
+}
+
+impl Command {
+    pub async fn run(self, json: bool) -> Result<ExitCode> {
+        let output = Output { json };
+        let is_fine = match self {
+            Command::Init(command) => command.run().map(|()| true),
+            Command::Check(command) => Ok(command.run(output)),
+            Command::Dev(command) => command.run().await.map(|()| true),
+            Command::Send(command) => command.run(output).await,
+            Command::Messages(command) => command.run(output).await.map(|()| true),
+            Command::Dlq(command) => command.run(output).await,
+            Command::Keys(command) => command.run(output).await.map(|()| true),
+            Command::Deploy(command) => command.run().map(|()| true),
+            Command::Pack(command) => command.run().map(|()| true),
+        }?;
+        Ok(if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+/// A time, a UTC date, or how long ago.
+fn past(text: &str) -> Result<Time, String> {
+    moment(text, |now, period| now - period.0)
+}
+
+/// A time, a UTC date, or how long from now.
+fn future(text: &str) -> Result<Time, String> {
+    moment(text, |now, period| now + period.0)
+}
+
+fn moment(text: &str, relative: fn(Time, Period) -> Time) -> Result<Time, String> {
+    (text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()))
+        .or_else(|_| text.parse().map(|period| relative(SystemClock.now(), period)))
+        .map_err(|_: String| {
+            "expected a time (2027-01-31T09:00:00Z), a date, or a length (2h)".into()
+        })
+}

@@ -1,0 +1,98 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use reqwest::{Method, StatusCode, header};
+use serde_json::{Value, json};
+use tocsin_core::{
+    id::{Digest, random_bytes},
+    json::{Fields, Json},
+};
+
+use crate::{
+    output::{Output, count, plain},
+    remote::{Answer, Remote, query},
+};
+
+#[derive(clap::Args)]
+pub struct Send {
+    /// Files that each hold a CloudEvent or, with --type, its data. `-` is standard input
+    #[arg(required_unless_present = "data")]
+    files: Vec<PathBuf>,
+    /// The event's data, in place of a file
+    #[arg(long, requires = "type", conflicts_with = "files")]
+    data: Option<String>,
+    #[arg(long, requires = "source")]
+    r#type: Option<String>,
+    #[arg(long, requires = "type")]
+    source: Option<String>,
+    /// For an event that has no id. Without this, each run makes a new event
+    #[arg(long)]
+    id: Option<String>,
+    /// For an event that names no tenant
+    #[arg(long)]
+    tenant: Option<String>,
+}
+
+impl Send {
+    pub async fn run(self, output: Output) -> Result<bool> {
+        let remote = Remote::from_env()?;
+        let mut events = Vec::new();
+        for path in &self.files {
+            let event = read(path).and_then(|text| self.event(text));
+            events.push(event.with_context(|| format!("cannot read {}", path.display()))?);
+        }
+        events.extend(self.data.clone().map(|data| self.event(data)).transpose()?);
+
+        let mut answers = Vec::new();
+        for event in events {
+            let id = self.id.clone().unwrap_or_else(|| Digest(random_bytes()).uuid().to_string());
+            answers.push(publish(&remote, event, &id, self.tenant.clone()).await?);
+        }
+        let bodies: Vec<_> = answers.iter().map(|answer| &answer.body).collect();
+        let data = if let [one] = bodies[..] { one.clone() } else { json!(bodies) };
+        output.print(&data, || answers.iter().map(describe).collect::<Vec<_>>().join("\n"));
+        Ok(answers.iter().all(|answer| answer.status.is_success()))
+    }
+
+    fn event(&self, text: String) -> Result<String> {
+        let (Some(kind), Some(source)) = (&self.r#type, &self.source) else { return Ok(text) };
+        let fields = [
+            ("specversion", "1.0".into()),
+            ("source", source.as_str().into()),
+            ("type", kind.as_str().into()),
+            ("data", Json::parse(&text).context("the data is not valid JSON")?),
+        ];
+        Ok(Json::from(Fields::from(fields.map(|(name, value)| (name.to_owned(), value))))
+            .to_string())
+    }
+}
+
+fn read(path: &Path) -> Result<String> {
+    if path == Path::new("-") {
+        return Ok(std::io::read_to_string(std::io::stdin())?);
+    }
+    Ok(std::fs::read_to_string(path)?)
+}
+
+pub(super) async fn publish(
+    remote: &Remote,
+    event: String,
+    id: &str,
+    tenant: Option<String>,
+) -> Result<Answer> {
+    let request = (remote.request(Method::POST, &["events"], &query([("tenant", tenant)])))
+        .header(header::CONTENT_TYPE, "application/cloudevents+json")
+        .header("idempotency-key", id);
+    remote.send(request.body(event)).await
+}
+
+pub(super) fn describe(Answer { status, body, .. }: &Answer) -> String {
+    let field = |name| plain(body.get(name).unwrap_or(&Value::Null));
+    let event = format!("{} {}", field("type"), field("eventId"));
+    let messages = count(body["messageCount"].as_u64().unwrap_or(0) as usize, "message");
+    match *status {
+        StatusCode::ACCEPTED => format!("Accepted {event}: {messages}."),
+        StatusCode::OK => format!("Already had {event}: nothing is sent again."),
+        _ => format!("Refused ({status}): {}", field("detail")),
+    }
+}

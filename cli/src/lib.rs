@@ -1,0 +1,6 @@
+//! The `tocsin` command, and the local stack that `tocsin dev` runs.
+
+pub mod commands;
+pub mod local;
+mod output;
+mod remote;

@@ -1,0 +1,161 @@
+//! Stands in for the providers and the outcomes topic: keeps what they would have been given.
+
+use std::{
+    collections::VecDeque,
+    fs,
+    io::Write,
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tocsin_core::{
+    catalog::Settings,
+    channel::{Channel, Delivery, Provider, Providers, Reply, webhook::Webhook},
+    outcome::Outcome,
+    pipeline::Topic,
+    recipient::Address,
+};
+
+use crate::output::{plain, print};
+
+/// How many of the latest outcomes are kept.
+const MAX_OUTCOMES: usize = 100_000;
+
+pub(super) struct Capture {
+    path: std::path::PathBuf,
+    /// One JSON object a line.
+    file: Mutex<fs::File>,
+    outcomes: Mutex<VecDeque<Outcome>>,
+    echo: bool,
+}
+
+impl Capture {
+    pub fn open(path: &Path, echo: bool) -> Result<Self> {
+        let mut file = fs::File::options().create(true).append(true).open(path)?;
+        // Ends a line that a killed process left unfinished.
+        writeln!(file)?;
+        Ok(Capture {
+            path: path.to_owned(),
+            file: Mutex::new(file),
+            outcomes: Mutex::default(),
+            echo,
+        })
+    }
+
+    /// Webhooks are really called; the rest is captured.
+    pub fn providers(self: &Arc<Self>, settings: &Settings) -> Providers {
+        let captured =
+            |channel, from| Arc::new(Simulating(Captured { capture: self.clone(), channel, from }));
+        let from = settings.email.from.as_ref().map(|from| from.as_written().to_owned());
+        Providers {
+            email: captured(Channel::Email, from),
+            sms: captured(Channel::Sms, None),
+            webhook: Arc::new(Simulating(Webhook::new(&settings.webhook.allow_networks))),
+        }
+    }
+
+    /// Oldest first.
+    pub fn sent(&self) -> Result<Vec<Value>> {
+        let bytes = fs::read(&self.path)?;
+        Ok(bytes
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect())
+    }
+
+    pub fn outcomes(&self) -> Vec<Value> {
+        let outcomes = self.outcomes.lock().expect("not poisoned");
+        outcomes.iter().filter_map(|outcome| serde_json::from_str(&outcome.body).ok()).collect()
+    }
+}
+
+#[async_trait]
+impl Topic for Capture {
+    async fn publish(&self, outcomes: &[Outcome]) -> Vec<bool> {
+        let mut kept = self.outcomes.lock().expect("not poisoned");
+        kept.extend(outcomes.iter().cloned());
+        let excess = kept.len().saturating_sub(MAX_OUTCOMES);
+        kept.drain(..excess);
+        vec![true; outcomes.len()]
+    }
+}
+
+struct Captured {
+    capture: Arc<Capture>,
+    channel: Channel,
+    from: Option<String>,
+}
+
+#[async_trait]
+impl Provider for Captured {
+    fn name(&self) -> &'static str {
+        if self.channel == Channel::Email { "local-email" } else { "local-sms" }
+    }
+
+    async fn send(&self, delivery: &Delivery) -> Reply {
+        let content = &delivery.content;
+        let sent = json!({
+            "channel": self.channel,
+            "to": delivery.to.expose(),
+            "from": self.from,
+            "subject": content.subject,
+            "text": content.body,
+            "html": content.html,
+            "messageId": delivery.id,
+            "tenant": delivery.tenant,
+            "sentAt": delivery.at.to_string(),
+        });
+        let line = format!("{sent}\n");
+        if let Err(error) =
+            self.capture.file.lock().expect("not poisoned").write_all(line.as_bytes())
+        {
+            return Reply::failed(error.to_string());
+        }
+        if self.capture.echo {
+            let gist = if content.subject.is_some() { "subject" } else { "text" };
+            let [channel, to, gist] = ["channel", "to", gist].map(|field| plain(&sent[field]));
+            print(&format!("  {channel} to {to}: {}", tocsin_core::text::shorten(&gist, 100)));
+        }
+        Reply::Accepted(None)
+    }
+}
+
+/// Fails for the reserved test addresses.
+struct Simulating<P>(P);
+
+fn simulated(to: &Address) -> Option<Reply> {
+    let host = match to {
+        Address::Phone(number) if number.starts_with("+1500555") => "fail.test",
+        Address::Email(address) => address.rsplit('@').next()?,
+        Address::Url(url) => url.host_str()?,
+        _ => return None,
+    };
+    match host {
+        "reject.fail.test" => Some(Reply::Rejected("simulated rejection".to_owned())),
+        "unknown.fail.test" => Some(Reply::Unknown("simulated lost reply".to_owned())),
+        _ if format!(".{host}").ends_with(".fail.test") => Some(Reply::failed("simulated outage")),
+        _ => None,
+    }
+}
+
+#[async_trait]
+impl<P: Provider> Provider for Simulating<P> {
+    fn name(&self) -> &'static str {
+        self.0.name()
+    }
+
+    /// A test address has a breaker of its own, so it never holds up a real one.
+    fn is_endpoint(&self, to: &Address) -> bool {
+        simulated(to).is_some() || self.0.is_endpoint(to)
+    }
+
+    async fn send(&self, delivery: &Delivery) -> Reply {
+        match simulated(&delivery.to) {
+            Some(reply) => reply,
+            None => self.0.send(delivery).await,
+        }
+    }
+}

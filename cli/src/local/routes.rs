@@ -1,0 +1,94 @@
+//! The routes that only the local stack has, for users' own tests.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, FromRequestParts, Request, State},
+    http::{StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tocsin_core::{
+    api::{Admin, Body, Params, Problem, Text},
+    clock::Period,
+    intake::MAX_BODY,
+};
+use tower::ServiceExt;
+
+use super::Stack;
+
+type Result<T> = std::result::Result<T, Problem>;
+
+impl Stack {
+    pub fn router(self: &Arc<Self>) -> Router {
+        (Router::new().route("/dev/queue", post(queue)).route("/dev/clock", post(clock)))
+            .route("/dev/sent", get(sent))
+            .route("/dev/outcomes", get(outcomes))
+            .layer(DefaultBodyLimit::max(MAX_BODY))
+            .fallback(forward)
+            .with_state(self.clone())
+    }
+}
+
+/// These routes see every tenant's data, so they need an admin key that does too.
+struct Owner(Arc<Stack>);
+
+impl FromRequestParts<Arc<Stack>> for Owner {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, stack: &Arc<Stack>) -> Result<Self> {
+        Admin::from_request_parts(parts, &stack.worker().pipeline).await?.must_span_tenants()?;
+        Ok(Owner(stack.clone()))
+    }
+}
+
+fn broken(error: anyhow::Error) -> Problem {
+    Problem::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+}
+
+async fn forward(State(stack): State<Arc<Stack>>, request: Request) -> Result<Response> {
+    // A test should not have to wait for the scheduler.
+    if request.uri().path().starts_with("/notifications/stats") {
+        stack.count().await.map_err(broken)?;
+    }
+    Ok(stack.deployment().router.clone().oneshot(request).await.into_response())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Address {
+    source: Option<String>,
+}
+
+async fn queue(
+    Owner(stack): Owner,
+    Params(to): Params<Address>,
+    Text(body): Text,
+) -> Result<Response> {
+    let id = stack.parts.intake.send(body, to.source).map_err(broken)?;
+    Ok((StatusCode::ACCEPTED, Json(json!({"messageId": id}))).into_response())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Advance {
+    advance: Period,
+}
+
+async fn clock(Owner(stack): Owner, Body(by): Body<Advance>) -> Result<Json<Value>> {
+    // In a task of its own, so that a caller who hangs up does not stop it halfway.
+    let advanced = tokio::spawn(async move { stack.advance(by.advance.0).await }).await;
+    let now = advanced.map_err(Into::into).and_then(|now| now).map_err(broken)?;
+    Ok(Json(json!({"now": now.to_string()})))
+}
+
+async fn sent(Owner(stack): Owner) -> Result<Json<Vec<Value>>> {
+    stack.parts.capture.sent().map(Json).map_err(broken)
+}
+
+async fn outcomes(Owner(stack): Owner) -> Json<Vec<Value>> {
+    Json(stack.parts.capture.outcomes())
+}

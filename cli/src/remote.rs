@@ -1,0 +1,128 @@
+//! Calls a running stack's API.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
+use serde_json::Value;
+use tocsin_core::channel::webhook::http_client;
+use url::Url;
+
+use crate::{commands::dev::DEFAULT_PORT, output::plain};
+
+pub struct Remote {
+    client: Client,
+    base: Url,
+    key: String,
+}
+
+/// An answer that is JSON, whatever its status.
+pub struct Answer {
+    pub status: StatusCode,
+    pub body: Value,
+    next: Option<String>,
+}
+
+impl Answer {
+    pub fn success(self) -> Result<Value> {
+        if !self.status.is_success() {
+            let detail = self.body.get("detail").unwrap_or(&self.body);
+            bail!("{} ({})", plain(detail), self.status);
+        }
+        Ok(self.body)
+    }
+}
+
+impl Remote {
+    pub fn from_env() -> Result<Self> {
+        let local = format!("http://127.0.0.1:{DEFAULT_PORT}");
+        let url = std::env::var("TOCSIN_URL").unwrap_or(local);
+        let key = std::env::var("TOCSIN_API_KEY").context(
+            "set TOCSIN_API_KEY; `tocsin dev` prints one, and `tocsin keys bootstrap` makes one",
+        )?;
+        Remote::new(&url, &key)
+    }
+
+    pub fn new(url: &str, key: &str) -> Result<Self> {
+        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.with_context(|| format!("TOCSIN_URL is `{url}`, not an http(s) URL"))?;
+        let mut client = http_client().timeout(Duration::from_secs(60));
+        if matches!(base.host_str(), Some("127.0.0.1" | "localhost")) {
+            client = client.no_proxy();
+        }
+        Ok(Remote { client: client.build()?, base, key: key.trim().to_owned() })
+    }
+
+    pub fn request(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, String)],
+    ) -> RequestBuilder {
+        let mut url = self.base.clone();
+        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(path);
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        self.client.request(method, url).bearer_auth(&self.key)
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        let response = request.send().await;
+        read(response.with_context(|| format!("cannot reach {}", self.base))?).await
+    }
+
+    pub async fn get(&self, path: &[&str], query: &[(&str, String)]) -> Result<Value> {
+        self.send(self.request(Method::GET, path, query)).await?.success()
+    }
+
+    pub async fn call(&self, method: Method, path: &[&str], body: &Value) -> Result<Value> {
+        let request =
+            self.request(method, path, &[]).header(header::CONTENT_TYPE, "application/json");
+        self.send(request.body(body.to_string())).await?.success()
+    }
+
+    /// Follows a list's pages until it ends or has given `limit` rows.
+    pub async fn list(
+        &self,
+        path: &[&str],
+        query: &[(&str, String)],
+        limit: usize,
+    ) -> Result<Vec<Value>> {
+        let mut rows = Vec::new();
+        let mut after = None;
+        loop {
+            let mut query = query.to_vec();
+            query.push(("take", (limit - rows.len()).min(500).to_string()));
+            query.extend(after.map(|cursor| ("after", cursor)));
+            let mut answer = self.send(self.request(Method::GET, path, &query)).await?;
+            after = answer.next.take();
+            rows.extend(serde_json::from_value::<Vec<Value>>(answer.success()?)?);
+            if after.is_none() || rows.len() >= limit {
+                return Ok(rows);
+            }
+        }
+    }
+}
+
+async fn read(response: Response) -> Result<Answer> {
+    let status = response.status();
+    let link = response.headers().get(header::LINK).and_then(|link| link.to_str().ok());
+    let query = link.and_then(|link| link.split(['?', '>']).nth(1)).unwrap_or_default();
+    let next = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "after");
+    let next = next.map(|(_, cursor)| cursor.into_owned());
+    let text = response.text().await?;
+    let body = match serde_json::from_str(&text) {
+        Ok(body) => body,
+        Err(_) if text.is_empty() => Value::Null,
+        Err(_) => bail!("the answer ({status}) is not from Tocsin; check TOCSIN_URL"),
+    };
+    Ok(Answer { status, body, next })
+}
+
+/// The query parameters that have a value.
+pub fn query<'a>(
+    pairs: impl IntoIterator<Item = (&'a str, Option<String>)>,
+) -> Vec<(&'a str, String)> {
+    pairs.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}

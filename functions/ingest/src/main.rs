@@ -1,0 +1,11 @@
+//! Serves `POST /events`.
+
+use tocsin_core::{
+    api,
+    lambda::{self, Error, Function},
+};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    lambda::serve(api::ingest(Function::start().await?.pipeline)).await
+}
