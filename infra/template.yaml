@@ -1,0 +1,737 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Tocsin turns events into notifications.
+
+# Deploy with `tocsin deploy`, which puts the catalog beside each function and appends the catalog's
+# subscriptions and queue policies to this text. That is why Resources must stay the last section.
+
+Parameters:
+  Architecture:
+    Description: What the functions in the bundle were built for.
+    Type: String
+    AllowedValues: [arm64, x86_64]
+    Default: arm64
+  AlarmTopic:
+    Description: The ARN of the SNS topic that hears of alarms.
+    Type: String
+    AllowedPattern: "arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[A-Za-z0-9_-]+"
+    ConstraintDescription: must be the ARN of a standard SNS topic
+  LogRetentionDays:
+    Description: How long function logs are kept.
+    Type: Number
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653]
+    Default: 30
+  MemorySize:
+    Description: Megabytes for each function but the scheduler. Lambda gives CPU in proportion.
+    Type: Number
+    MinValue: 256
+    MaxValue: 10240
+    Default: 512
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: !Ref MemorySize
+    Timeout: 60
+    Environment:
+      Variables:
+        TOCSIN_TABLE: !Ref Table
+
+Outputs:
+  ApiUrl:
+    Description: The HTTP API, for TOCSIN_URL.
+    Value: !GetAtt Api.ApiEndpoint
+  IntakeQueueUrl:
+    Description: Takes events straight from publishers in this account.
+    Value: !Ref IntakeQueue
+  FifoIntakeQueueUrl:
+    Description: The same, in order within each message group.
+    Value: !Ref FifoIntakeQueue
+  OutcomesTopicArn:
+    Description: Subscribe here to learn what became of each message.
+    Value: !Ref OutcomesTopic
+  TableName:
+    Description: Holds all state, and outlives the stack.
+    Value: !Ref Table
+
+Resources:
+  # ---- State. `make lambda` creates this part alone, so it refers to no parameter.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      TableName: !Sub tocsin-${AWS::StackName}
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+        - { AttributeName: sk, AttributeType: S }
+        - { AttributeName: a, AttributeType: S }
+        - { AttributeName: b, AttributeType: S }
+        - { AttributeName: c, AttributeType: S }
+        - { AttributeName: r, AttributeType: S }
+        - { AttributeName: s, AttributeType: S }
+        - { AttributeName: t, AttributeType: S }
+        - { AttributeName: u, AttributeType: S }
+        - { AttributeName: z, AttributeType: S }
+      KeySchema:
+        - { AttributeName: pk, KeyType: HASH }
+        - { AttributeName: sk, KeyType: RANGE }
+      GlobalSecondaryIndexes:
+        - IndexName: timeline
+          KeySchema: [{ AttributeName: a, KeyType: HASH }, { AttributeName: t, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+        - IndexName: tenant-timeline
+          KeySchema: [{ AttributeName: b, KeyType: HASH }, { AttributeName: t, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+        - IndexName: recipient
+          KeySchema: [{ AttributeName: r, KeyType: HASH }, { AttributeName: t, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+        - IndexName: correlation
+          KeySchema: [{ AttributeName: c, KeyType: HASH }, { AttributeName: t, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+        - IndexName: state
+          KeySchema: [{ AttributeName: s, KeyType: HASH }, { AttributeName: u, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+        - IndexName: tenant-state
+          KeySchema: [{ AttributeName: z, KeyType: HASH }, { AttributeName: u, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+      TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
+      StreamSpecification: { StreamViewType: NEW_IMAGE }
+      SSESpecification: { SSEEnabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+
+  OutcomesTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      TopicName: !Sub ${AWS::StackName}-outcomes
+      KmsMasterKeyId: alias/aws/sns
+
+  # The retrier tells the queues apart by the ends of their names. Each hides a received message for
+  # six function timeouts, so that a throttled batch does not use up its receives.
+  IntakeQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-intake
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 360
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt IntakeDeadQueue.Arn, maxReceiveCount: 5 }
+
+  IntakeDeadQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-intake-dead
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 360
+
+  FifoIntakeQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-intake.fifo
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 360
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt FifoIntakeDeadQueue.Arn, maxReceiveCount: 5 }
+
+  FifoIntakeDeadQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-intake-dead.fifo
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 360
+
+  WorkQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-work
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 360
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt WorkDeadQueue.Arn, maxReceiveCount: 5 }
+
+  WorkDeadQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-work-dead
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 360
+
+  # ---- Functions. The roles are written out because the ones SAM makes may read every queue and
+  # write every log group in the account.
+
+  DeliveryPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What it takes to claim a message, send it and record the attempt.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:BatchGetItem
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
+              - dynamodb:Query
+            Resource: !GetAtt Table.Arn
+          # The catalog chooses the sender; SES refuses one that is not verified.
+          - Effect: Allow
+            Action: ses:SendEmail
+            Resource: "*"
+          # A phone number has no ARN, so this allows SMS and nothing else.
+          - Effect: Allow
+            Action: sns:Publish
+            NotResource: !Sub arn:${AWS::Partition}:sns:*:*:*
+
+  Consumer:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-consumer
+      Description: Turns queued events into messages and makes the first attempt.
+      CodeUri: functions/consumer
+      Role: !GetAtt ConsumerRole.Arn
+      Events:
+        Intake:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt IntakeQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        FifoIntake:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt FifoIntakeQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  ConsumerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-consumer
+      RetentionInDays: !Ref LogRetentionDays
+
+  ConsumerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      ManagedPolicyArns: [!Ref DeliveryPolicy]
+      Policies:
+        - PolicyName: consumer
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ConsumerLogs.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource:
+                  - !GetAtt IntakeQueue.Arn
+                  - !GetAtt FifoIntakeQueue.Arn
+
+  Retrier:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-retrier
+      Description: Does the work that has come due, and drains the dead queues into the table.
+      CodeUri: functions/retrier
+      Role: !GetAtt RetrierRole.Arn
+      Events:
+        Work:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WorkQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        WorkDead:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WorkDeadQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        IntakeDead:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt IntakeDeadQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        FifoIntakeDead:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt FifoIntakeDeadQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  RetrierLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-retrier
+      RetentionInDays: !Ref LogRetentionDays
+
+  RetrierRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      ManagedPolicyArns: [!Ref DeliveryPolicy]
+      Policies:
+        - PolicyName: retrier
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt RetrierLogs.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource:
+                  - !GetAtt WorkQueue.Arn
+                  - !GetAtt WorkDeadQueue.Arn
+                  - !GetAtt IntakeDeadQueue.Arn
+                  - !GetAtt FifoIntakeDeadQueue.Arn
+
+  Ingest:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-ingest
+      Description: Accepts events over HTTP.
+      CodeUri: functions/ingest
+      Role: !GetAtt IngestRole.Arn
+      Timeout: 29
+
+  IngestLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-ingest
+      RetentionInDays: !Ref LogRetentionDays
+
+  IngestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      Policies:
+        - PolicyName: ingest
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt IngestLogs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
+                Resource: !GetAtt Table.Arn
+
+  Admin:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-admin
+      Description: Serves every other HTTP route.
+      CodeUri: functions/admin
+      Role: !GetAtt AdminRole.Arn
+      Timeout: 29
+
+  AdminLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-admin
+      RetentionInDays: !Ref LogRetentionDays
+
+  AdminRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      ManagedPolicyArns: [!Ref DeliveryPolicy]
+      Policies:
+        - PolicyName: admin
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt AdminLogs.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${Table.Arn}/index/*
+
+  Relay:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-relay
+      Description: Turns changes in the table into queued work and outcomes.
+      CodeUri: functions/relay
+      Role: !GetAtt RelayRole.Arn
+      Environment:
+        Variables:
+          TOCSIN_WORK_QUEUE_URL: !Ref WorkQueue
+          TOCSIN_OUTCOMES_TOPIC_ARN: !Ref OutcomesTopic
+      Events:
+        Changes:
+          Type: DynamoDB
+          Properties:
+            Stream: !GetAtt Table.StreamArn
+            StartingPosition: TRIM_HORIZON
+            BatchSize: 100
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            FilterCriteria:
+              Filters:
+                # Events, messages, dead letters and the scheduler's heartbeat.
+                - Pattern: >-
+                    {"eventName": ["INSERT", "MODIFY"], "dynamodb": {"Keys": {"sk": {"S":
+                    [{"prefix": "e#"}, {"prefix": "m#"}, {"prefix": "d#"}, {"prefix": "beat"}]}}}}
+
+  RelayLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-relay
+      RetentionInDays: !Ref LogRetentionDays
+
+  RelayRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      Policies:
+        - PolicyName: relay
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt RelayLogs.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: [dynamodb:DescribeStream, dynamodb:GetShardIterator, dynamodb:GetRecords]
+                Resource: !GetAtt Table.StreamArn
+              # This action cannot be limited to a resource.
+              - Effect: Allow
+                Action: dynamodb:ListStreams
+                Resource: "*"
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt WorkQueue.Arn
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !Ref OutcomesTopic
+
+  Scheduler:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-scheduler
+      Description: Each minute, queues due work, folds the counters and reports health.
+      CodeUri: functions/scheduler
+      Role: !GetAtt SchedulerRole.Arn
+      MemorySize: 512
+      Environment:
+        Variables:
+          TOCSIN_WORK_QUEUE_URL: !Ref WorkQueue
+          TOCSIN_OUTCOMES_TOPIC_ARN: !Ref OutcomesTopic
+          TOCSIN_STACK: !Ref AWS::StackName
+      # The next run is a better retry than a late copy of this one.
+      EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
+      Events:
+        EveryMinute:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+
+  SchedulerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-scheduler
+      RetentionInDays: !Ref LogRetentionDays
+
+  SchedulerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      Policies:
+        - PolicyName: scheduler
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SchedulerLogs.Arn
+              - Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:PutItem
+                  - dynamodb:UpdateItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:BatchWriteItem
+                  - dynamodb:Query
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${Table.Arn}/index/*
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt WorkQueue.Arn
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !Ref OutcomesTopic
+
+  # ---- HTTP API. The functions check keys themselves.
+
+  Api:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: HTTP
+
+  ApiStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties:
+      ApiId: !Ref Api
+      StageName: $default
+      AutoDeploy: true
+
+  IngestRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /events
+      Target: !Sub integrations/${IngestIntegration}
+
+  IngestIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt Ingest.Arn
+      PayloadFormatVersion: "2.0"
+
+  IngestPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref Ingest
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  AdminRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: $default
+      Target: !Sub integrations/${AdminIntegration}
+
+  AdminIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt Admin.Arn
+      PayloadFormatVersion: "2.0"
+
+  AdminPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref Admin
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  # ---- Alarms. docs/deploy.md says what to do about each.
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-dead-letters
+      AlarmDescription: Some input could not be processed. Run `tocsin dlq list`.
+      Namespace: Tocsin
+      MetricName: DeadLetters
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  UnhealthyAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unhealthy
+      AlarmDescription: Work is not moving, or the scheduler is silent. Ask GET /health/report.
+      Namespace: Tocsin
+      MetricName: Unhealthy
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 5
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  IntakeLateAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-intake-late
+      AlarmDescription: An event has been queued for over 15 minutes. Read the consumer's log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{ Name: QueueName, Value: !GetAtt IntakeQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 900
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  FifoIntakeLateAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-fifo-intake-late
+      AlarmDescription: An event has been queued for over 15 minutes. Read the consumer's log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{ Name: QueueName, Value: !GetAtt FifoIntakeQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 900
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  # Two for each dead queue. A message that the retrier keeps failing to store is in flight nearly
+  # all the time, so neither the visible count nor the age metric shows it.
+
+  IntakeDeadUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-intake-dead-unread
+      AlarmDescription: The retrier is not reading this queue. Check its trigger and throttles.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt IntakeDeadQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 15
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  IntakeDeadStuckAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-intake-dead-stuck
+      AlarmDescription: The retrier cannot store what this queue holds. Read its log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesNotVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt IntakeDeadQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 15
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  FifoIntakeDeadUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-fifo-intake-dead-unread
+      AlarmDescription: The retrier is not reading this queue. Check its trigger and throttles.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt FifoIntakeDeadQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 15
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  FifoIntakeDeadStuckAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-fifo-intake-dead-stuck
+      AlarmDescription: The retrier cannot store what this queue holds. Read its log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesNotVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt FifoIntakeDeadQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 15
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  WorkDeadUnreadAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-work-dead-unread
+      AlarmDescription: The retrier is not reading this queue. Check its trigger and throttles.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt WorkDeadQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 15
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  WorkDeadStuckAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-work-dead-stuck
+      AlarmDescription: The retrier cannot store what this queue holds. Read its log.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesNotVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt WorkDeadQueue.QueueName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 15
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]

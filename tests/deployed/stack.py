@@ -1,0 +1,145 @@
+"""A Tocsin stack on the emulator, driven the way its owner would drive one."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import tomllib
+import urllib.error
+import urllib.request
+import uuid
+from pathlib import Path
+from typing import Any
+
+import quirks
+from emulator import ROOT, Emulator, eventually, http
+
+FUNCTIONS = ["consumer", "retrier", "admin", "ingest", "relay", "scheduler"]
+TOPIC_PREFIX = "arn:aws:sns:us-east-1:000000000000:"
+
+
+def lay_out_bundle(bundle: Path) -> None:
+    """What `make dist` builds, but from the debug binaries."""
+    target = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+    binaries = Path(os.environ.get("TOCSIN_BIN_DIR", target / "debug"))
+    for name in FUNCTIONS:
+        bootstrap = bundle / "functions" / name / "bootstrap"
+        bootstrap.parent.mkdir(parents=True)
+        # Zipping is most of a deploy's time, and symbols are much of what there is to zip.
+        subprocess.run(["strip", "-o", bootstrap, binaries / name], check=True)
+    shutil.copy(binaries / "tocsin", bundle)
+    shutil.copy(ROOT / "infra/template.yaml", bundle)
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+    architecture = "x86_64" if platform.machine() == "x86_64" else "arm64"
+    manifest = {"version": version, "architecture": architecture}
+    (bundle / "bundle.json").write_text(json.dumps(manifest))
+
+
+def new_address(domain: str = "example.com") -> str:
+    return f"{uuid.uuid4().hex}@{domain}"
+
+
+def new_event(kind: str, to: Any, number: int = 7, source: str = "orders") -> dict:
+    return {
+        "specversion": "1.0",
+        "id": str(uuid.uuid4()),
+        "source": source,
+        "type": kind,
+        "data": {"to": to, "number": number},
+    }
+
+
+class Stack:
+    def __init__(self, aws: Emulator, bundle: Path, name: str, env: str | None = None) -> None:
+        self.aws = aws
+        self.name = name
+        self.catalog = shutil.copytree(Path(__file__).parent / "catalog", aws.scratch / name)
+        self._bundle = bundle
+        self._env = env
+        self._remote: list[str] = []
+        self.deploy()
+
+        described = aws.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
+        self.outputs = {each["OutputKey"]: each["OutputValue"] for each in described["Outputs"]}
+        quirks.close_topic(aws, self.outputs["OutcomesTopicArn"], like=TOPIC_PREFIX + "alarms")
+        # ApiUrl names a subdomain of localhost, which not every resolver knows.
+        self.url = f"{aws.url}/_aws/execute-api/{self.resource('Api')}/$default"
+        self.key = json.loads(self.tocsin("keys", "bootstrap", "--stack", name, "--json"))["key"]
+        self._remote = [f"TOCSIN_URL={self.url}", f"TOCSIN_API_KEY={self.key}"]
+
+    def deploy(self) -> None:
+        self.tocsin(
+            "deploy",
+            *("--catalog", self.catalog),
+            *("--stack", self.name),
+            *("--alarm-topic", TOPIC_PREFIX + "alarms"),
+            *(("--env", self._env) if self._env else ()),
+        )
+        for role in ("RelayRole", "SchedulerRole"):
+            quirks.allow_batches(self.aws, self.resource(role))
+
+    def tocsin(self, *arguments: str | Path) -> str:
+        command = self.aws.command("env", *self._remote, self._bundle / "tocsin", *arguments)
+        done = subprocess.run(
+            command, cwd=self.aws.scratch, capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def resource(self, logical_id: str) -> str:
+        found = self.aws.client("cloudformation").describe_stack_resource(
+            StackName=self.name, LogicalResourceId=logical_id
+        )
+        return found["StackResourceDetail"]["PhysicalResourceId"]
+
+    def request(self, path: str, body: Any = None, *, keyed: bool = True) -> tuple[int, Any]:
+        """A GET, or with a body a POST. Answers the status and the JSON."""
+        headers = {"Content-Type": "application/json"}
+        if keyed:
+            headers["Authorization"] = f"Bearer {self.key}"
+        data = None if body is None else json.dumps(body).encode()
+        try:
+            response = http.open(urllib.request.Request(self.url + path, data, headers), timeout=60)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            return response.status, json.load(response)
+
+    def get(self, path: str) -> Any:
+        status, body = self.request(path)
+        assert status == 200, body
+        return body
+
+    def publish(self, event: dict, topic: str = "orders", **options: str) -> None:
+        sns = self.aws.client("sns")
+        sns.publish(TopicArn=TOPIC_PREFIX + topic, Message=json.dumps(event), **options)
+
+    def finished_messages(self, event: dict, count: int = 1) -> list[dict]:
+        def finished() -> list[dict]:
+            messages = self.get(f"/notifications?eventId={event['id']}")
+            waiting = any(each["status"] in ("pending", "sending") for each in messages)
+            return [] if waiting or len(messages) < count else messages
+
+        return eventually(f"the messages of {event['type']} to finish", finished)
+
+    def dead_letters(self, event: dict) -> list[dict]:
+        listed = json.loads(self.tocsin("dlq", "list", "--json"))
+        return [each for each in listed if event["id"] in self._whole_body(each)]
+
+    def _whole_body(self, dead_letter: dict) -> str:
+        return self.get(f"/dead-letters/{dead_letter['id']}")["body"]
+
+    def wait_until_drained(self, queue: str) -> None:
+        sqs, url = self.aws.client("sqs"), self.resource(queue)
+        counts = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
+
+        def drained() -> bool:
+            attributes = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=counts)["Attributes"]
+            return all(attributes[count] == "0" for count in counts)
+
+        eventually(f"{queue} to drain", drained)
+
+    def run_scheduler(self) -> None:
+        answer = self.aws.client("lambda").invoke(FunctionName=self.resource("Scheduler"))
+        assert "FunctionError" not in answer, answer["Payload"].read()
