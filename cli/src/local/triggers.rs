@@ -112,23 +112,27 @@ impl Stack {
         self.settle().await;
         let (clock, target) = (&self.parts.clock, self.now() + by);
         loop {
-            let window = target.min(self.now() + MAX_DELAY);
-            let relay = &self.deployment().relay;
+            let mut window = target.min(self.now() + MAX_DELAY);
             for list in [List::Due, List::Review] {
-                relay.sweep(list, window.since(self.now()), window + MINUTE).await?;
+                self.deployment()
+                    .relay
+                    .sweep(list, window.since(self.now()), window + MINUTE)
+                    .await?;
             }
-            loop {
-                self.settle().await;
-                let Some(due) = self.next_hint().filter(|due| *due <= window) else { break };
+            self.settle().await;
+            // What is still overdue is under a dead worker's lease, which only a sweep will notice.
+            if self.next_due().await?.is_some_and(|due| due <= self.now()) {
+                window = window.min(self.now() + TICK);
+            }
+            while let Some(due) = self.next_hint().filter(|due| *due <= window) {
                 clock.advance_to(due);
+                self.settle().await;
             }
             if window == target {
                 break;
             }
-            let due = Walk::forwards([List::Due.feed(None), List::Review.feed(None)]);
-            let due = relay.pipeline.table.read(due, None, 1).next().await?.map(|hit| hit.time());
-            let next = [due, self.next_hint(), Some(target)].into_iter().flatten().min();
-            clock.advance_to(next.unwrap_or(target).max(window));
+            let next = [self.next_due().await?, self.next_hint()].into_iter().flatten();
+            clock.advance_to(next.fold(target, Time::min).max(window));
         }
         clock.advance_to(target);
         clock.keep()?;
@@ -137,6 +141,11 @@ impl Stack {
         // The first run's beat can ask for a rebuild, and what it set off has yet to be counted.
         self.tick().await?;
         Ok(self.now())
+    }
+
+    async fn next_due(&self) -> Result<Option<Time>> {
+        let due = Walk::forwards([List::Due.feed(None), List::Review.feed(None)]);
+        Ok(self.worker().pipeline.table.read(due, None, 1).next().await?.map(|hit| hit.time()))
     }
 
     fn next_hint(&self) -> Option<Time> {

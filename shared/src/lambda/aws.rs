@@ -4,17 +4,22 @@ use std::time::Duration;
 
 use aws_config::{BehaviorVersion, SdkConfig, timeout::TimeoutConfig};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 
 /// Pinned, because retries and timeouts change with it.
 pub fn behavior() -> BehaviorVersion {
     BehaviorVersion::v2026_12_14()
 }
 
+pub fn http_client() -> SharedHttpClient {
+    aws_smithy_http_client::Builder::new()
+        .tls_provider(Provider::Rustls(CryptoMode::Ring))
+        .build_https()
+}
+
 /// From the environment, with one connection pool for all services.
 pub async fn config() -> SdkConfig {
-    let http =
-        aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
-    aws_config::defaults(behavior()).http_client(http.build_https()).load().await
+    aws_config::defaults(behavior()).http_client(http_client()).load().await
 }
 
 /// The SDK sets no limit of its own on a call that stalls.

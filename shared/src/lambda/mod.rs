@@ -7,7 +7,7 @@ mod sqs;
 mod stream;
 mod timer;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use aws_config::SdkConfig;
 pub use http::{serve, without_stage};
@@ -19,11 +19,12 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use sqs::{SqsBatch, consumer, retrier};
 pub use stream::{StreamBatch, relay};
 pub use timer::scheduler;
+use tracing_subscriber::fmt::MakeWriter;
 
 use crate::{
     catalog::Catalog,
     channel::{Providers, email::Ses, sms::Sns, webhook::Webhook},
-    clock::{SystemClock, Time},
+    clock::{Clock, DAY, SystemClock, Time},
     id::random_bytes,
     pipeline::{Pipeline, Relay, Worker},
 };
@@ -36,7 +37,11 @@ pub struct Function {
 
 impl Function {
     pub async fn start() -> Result<Self, Error> {
-        log_as_json();
+        log_as_json(std::io::stdout);
+        // A panic's message may quote a payload.
+        std::panic::set_hook(Box::new(|panic| {
+            tracing::error!(at = panic.location().map(ToString::to_string), "panic");
+        }));
         // Write tokens must differ between instances that start alike.
         fastrand::seed(u64::from_ne_bytes(random_bytes()));
         let path = match std::env::var_os("TOCSIN_CATALOG") {
@@ -81,9 +86,14 @@ pub fn providers(config: &SdkConfig, catalog: &Catalog) -> Providers {
 pub async fn run<In: DeserializeOwned, Out: Serialize>(
     handler: impl AsyncFn(In, Time) -> Result<Out, Error>,
 ) -> Result<(), Error> {
-    let handle =
-        |event: LambdaEvent<In>| handler(event.payload, Time(event.context.deadline as i64));
+    let handle = |event: LambdaEvent<In>| handler(event.payload, deadline(event.context.deadline));
     lambda_runtime::run(service_fn(handle)).await
+}
+
+/// Lambda sends an instant. `cargo lambda watch` sends a length of time in its place.
+fn deadline(millis: u64) -> Time {
+    let length = Duration::from_millis(millis);
+    if length < DAY { SystemClock.now() + length } else { Time(0) + length }
 }
 
 /// Which records of a batch must come back.
@@ -111,16 +121,10 @@ fn variable(name: &str) -> Result<String, Error> {
 }
 
 /// Only Tocsin's own lines: the SDK's and the runtime's can quote requests.
-fn log_as_json() {
+pub fn log_as_json(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     use tracing_subscriber::{filter::Targets, fmt, prelude::*};
     let lines = fmt::layer().json().flatten_event(true).without_time().with_target(false);
+    let lines = lines.with_current_span(false).with_span_list(false).with_writer(writer);
     let ours = Targets::new().with_target("tocsin_core", tracing::Level::INFO);
-    tracing_subscriber::registry()
-        .with(lines.with_current_span(false).with_span_list(false))
-        .with(ours)
-        .init();
-    // A panic's message may quote a payload.
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(at = panic.location().map(ToString::to_string), "panic");
-    }));
+    tracing_subscriber::registry().with(lines).with(ours).init();
 }

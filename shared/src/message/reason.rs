@@ -13,6 +13,7 @@ pub enum Reason {
     RateLimit,
     QuietHours,
     Ordering,
+    Deploying,
     // Failed.
     RetriesExhausted,
     Rejected,

@@ -6,14 +6,17 @@ use super::{Shift, attempt::Caller, gates::Gate};
 use crate::{
     catalog::Content,
     channel::{Channel, Delivery, Provider},
-    clock::Time,
+    clock::{MINUTE, Time},
     event::{Event, Record},
-    message::{Intent, Reason, Status, Why},
+    message::{Message, Reason, Status, Why},
     recipient::{Address, Audience, Recipient},
     store::{StoreError, Write},
     template::Scope,
     text::name_of,
 };
+
+/// How long old and new catalogs are taken to run side by side.
+const DEPLOY_TIME: std::time::Duration = std::time::Duration::from_secs(900);
 
 pub(super) struct Cleared<'a> {
     pub delivery: Delivery,
@@ -69,7 +72,7 @@ impl Shift<'_> {
         if may_wait {
             self.respect_quiet_hours(&recipient, intent.channel)?;
         }
-        let content = self.render(intent, event, &recipient).await?;
+        let content = self.render(message, event, &recipient).await?;
         let lane = self.take_turn(record, message).await?;
         let secrets = match intent.channel {
             Channel::Webhook => self.pipeline.signing_secrets(tenant, to.expose()).await?,
@@ -141,10 +144,11 @@ impl Shift<'_> {
     /// With the rule as it is now, so that a fixed template takes effect; or else as it last was.
     async fn render(
         &self,
-        intent: &Intent,
+        message: &Message,
         event: &Event,
         recipient: &Recipient,
     ) -> Result<Content, Stop> {
+        let intent = &message.intent;
         let rule = self.pipeline.catalog.rule(&event.head.source, &event.head.kind, &intent.rule);
         let wording = match rule {
             Some(rule) => Some(Cow::Borrowed(&rule.wording)),
@@ -152,8 +156,12 @@ impl Shift<'_> {
         };
         let Some(wording) = wording.filter(|wording| wording.lacks(intent.channel).is_none())
         else {
-            let detail = format!("rule `{}` no longer has words for this channel", intent.rule);
-            return Err(Stop::fail(Reason::RuleRemoved, detail));
+            let detail = format!("rule `{}` has no words for this channel", intent.rule);
+            // A newer catalog than this instance's may have made the message.
+            return Err(match self.now().since(message.created) < DEPLOY_TIME {
+                true => Stop::Wait(Reason::Deploying.because(detail), self.now() + MINUTE),
+                false => Stop::fail(Reason::RuleRemoved, detail),
+            });
         };
         let content = wording.render(intent.channel, &Scope { event, recipient: Some(recipient) });
         content.map_err(|problem| Stop::fail(Reason::Template, problem))

@@ -62,18 +62,22 @@ impl Pipeline {
         Ok(event)
     }
 
+    /// Makes sure that an attempt which was relying on a queue message is found without it.
+    pub(super) async fn watch(&self, event: &Head) -> Result<()> {
+        match self.table.row(&event.key()).await?.map(|row| row.decode()) {
+            Some(Ok(record)) => self.table.watch_if_unchanged(&record).await,
+            _ => Ok(()),
+        }
+    }
+
     /// Stops calling workers to a record that is due, and leaves a dead letter to say so.
-    pub(super) async fn set_aside(
-        &self,
-        key: &Key,
-        delivery: &str,
-        refusal: Refusal,
-    ) -> Result<()> {
+    pub(super) async fn set_aside(&self, key: &Key, refusal: Refusal) -> Result<()> {
         let Some(row) = self.table.row(key).await?.filter(|row| row.is_due(self.now())) else {
             return Ok(());
         };
         let event = row.decode::<Record>().ok().map(|record| record.into_value().event);
-        self.bury_record(key, delivery, event, refusal).await?;
+        // Named for the record's last write, so that several hints make one letter.
+        self.bury_record(key, &row.token, event, refusal).await?;
         self.table.set_aside_if_unchanged(&row).await
     }
 
@@ -175,7 +179,8 @@ impl Pipeline {
     ) -> Result<Option<Refusal>> {
         match intake::read(body, arrival).and_then(|input| self.examine(input, allow_old)) {
             Ok(examined) => match self.admit(examined, None).await? {
-                Admission::New(_) | Admission::Repeat(_) => Ok(None),
+                Admission::New(_) => Ok(None),
+                Admission::Repeat(receipt) => self.watch(&receipt.event).await.map(|()| None),
                 Admission::Conflict(refusal) => Ok(Some(refusal)),
             },
             Err(refusal) => Ok(Some(refusal)),

@@ -97,7 +97,7 @@ impl Shift<'_> {
         let fan_out = progress(&mut record);
         if fan_out.stalls >= MAX_STALLS {
             let why = Reason::Exhausted.because("its fan-out keeps being interrupted");
-            return self.pipeline.set_aside(&key, &fan_out.due.to_string(), why).await;
+            return self.pipeline.set_aside(&key, why).await;
         }
         fan_out.stalls += u32::from(fan_out.leased);
         (fan_out.leased, fan_out.due) = (true, self.lease());

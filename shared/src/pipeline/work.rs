@@ -33,11 +33,9 @@ impl Shift<'_> {
         self.each(records, |record| async move {
             let why = Reason::Exhausted
                 .because("processing it kept failing; the consumer's log says why");
-            let Some(event) = self.pipeline.bury(record, why).await? else { return Ok(()) };
-            // An attempt may have been relying on this queue message to come back.
-            match self.table.row(&event.key()).await?.map(|row| row.decode()) {
-                Some(Ok(record)) => self.table.watch_if_unchanged(&record).await,
-                _ => Ok(()),
+            match self.pipeline.bury(record, why).await? {
+                Some(event) => self.pipeline.watch(&event).await,
+                None => Ok(()),
             }
         })
         .await
@@ -49,7 +47,7 @@ impl Shift<'_> {
             let why =
                 Reason::Exhausted.because("work on it kept failing; the retrier's log says why");
             match serde_json::from_str::<Key>(&record.body) {
-                Ok(key) => self.pipeline.set_aside(&key, &record.id, why).await,
+                Ok(key) => self.pipeline.set_aside(&key, why).await,
                 Err(_) => dropped("malformed"),
             }
         })

@@ -17,7 +17,7 @@ pub struct Row {
     /// How much of the item's trail was there before the write that left it like this.
     pub known: usize,
     format: u32,
-    pub(super) token: String,
+    pub token: String,
     expires: Option<i64>,
     pub(super) json: String,
     /// Its partition and position in the state index.
