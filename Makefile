@@ -1,24 +1,37 @@
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: run test lint build test-rust test-system soak check-install
+# One set of flags, so that the programs and the tests share one build of each dependency.
+EVERYTHING := --workspace --all-targets --locked $(if $(TOCSIN_CORPUS),--features corpus)
 
-run: ## Start the local stack with the example catalog, and publish its examples
-	cargo build --quiet --bin tocsin
+.PHONY: run test lint build test-rust soak check-install
+
+# Starts the local stack with the example catalog, and publishes its examples.
+run:
+	cargo build --locked --bin tocsin
 	target/debug/tocsin dev --examples
 
-test: lint test-rust test-deployed ## Everything that needs only Rust and Python
+# Everything that needs only Rust and Python. TOCSIN_CORPUS=DIR adds the tests on public samples.
+test: lint test-rust test-deployed
 
 lint:
 	cargo fmt --check
-	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	cargo clippy --workspace --all-targets --all-features --locked -- --deny warnings
 
-# With all targets, so that the programs and the tests share one build of each dependency.
 build:
-	cargo build --workspace --all-targets --locked
+	cargo build $(EVERYTHING)
 
 test-rust: build
-	cargo test --workspace --all-targets --locked
+	cargo test $(EVERYTHING)
 
 test-deployed: build
+
+# The fault simulation, at length.
+soak:
+	SEEDS=$(or $(SEEDS),0..10000) cargo test --release --locked --test integration \
+		simulation::every_seed -- --nocapture
+
+# Installs `tocsin` outside the checkout in both ways, and follows the first steps with each.
+check-install:
+	tests/install.sh
 
 include infra/tools.mk

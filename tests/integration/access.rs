@@ -1,0 +1,175 @@
+//! Keys, roles and tenants.
+
+use serde_json::{Value, json};
+
+use crate::support::{App, Client, column, email, event, with};
+
+const ROLES: [&str; 4] = ["publish", "read", "operate", "admin"];
+
+/// Gives the tenant `victim` one of everything. Returns what to put in each path, by its start.
+async fn victims_things(app: &App) -> Vec<(&'static str, String)> {
+    let own = |event| with(event, &[("/tenant", json!("victim"))]);
+    let admin = app.with_new_key("admin", Some("victim")).await;
+    admin
+        .call("PUT", "/recipients/victim-r", json!({"email": "victim@example.com"}))
+        .await
+        .expect(200);
+    app.enqueue(own(email("victim-e", "victim@reject.fail.test"))).await;
+    app.enqueue(own(event("victim-d", "Unknown", json!("victim-r")))).await;
+    app.enqueue("victim: a body with no tenant").await;
+    app.advance("1s").await;
+    let first = async |path| column(&admin.list(path).await, "id").remove(0);
+    vec![
+        ("/notifications/processed/", "victim-e".to_owned()),
+        ("/notifications/", first("/notifications").await),
+        ("/dead-letters/", first("/dead-letters").await),
+        ("/recipients/", "victim-r".to_owned()),
+        ("/keys/", first("/keys").await),
+    ]
+}
+
+fn body_for(method: &str, path: &str) -> Value {
+    match (method, path) {
+        (_, "/events") => with(email("e", "a@example.com"), &[("/tenant", json!("victim"))]),
+        (_, "/keys") => json!({"role": "admin", "tenant": "victim"}),
+        (_, "/webhooks/secret") => json!({"url": "https://example.com/"}),
+        ("PATCH", _) => json!({"expiresAt": "2001-01-01T00:00:00Z"}),
+        _ => json!({}),
+    }
+}
+
+async fn everything(app: &App) -> Vec<Value> {
+    let mut seen = vec![app.get("/notifications/stats?tenant=victim").await];
+    for list in ["notifications", "notifications/audit", "dead-letters", "recipients", "keys"] {
+        seen.extend(app.list(&format!("/{list}?tenant=victim")).await);
+    }
+    seen
+}
+
+#[tokio::test]
+async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
+    let app = App::start().await;
+    let things = victims_things(&app).await;
+    let before = everything(&app).await;
+    let intruder = app.with_new_key("admin", Some("intruder")).await;
+    let mut by_role = Vec::new();
+    for role in ROLES {
+        by_role.push(app.with_new_key(role, Some("idle")).await);
+    }
+
+    let mut open = Vec::new();
+    for (route, operations) in app.get("/openapi.json").await["paths"].as_object().unwrap() {
+        let path = match route.split_once('{') {
+            Some((start, rest)) => {
+                let (_, id) =
+                    things.iter().find(|(prefix, _)| start.starts_with(prefix)).expect(route);
+                format!("{start}{id}{}", rest.split_once('}').unwrap().1)
+            }
+            None => route.clone(),
+        };
+        for (method, operation) in operations.as_object().unwrap() {
+            let method = method.to_uppercase();
+            let call = async |client: &Client, query| {
+                client.call(&method, &format!("{path}{query}"), body_for(&method, route)).await
+            };
+            let Some(role) = operation["security"][0]["key"][0].as_str() else {
+                open.push(route.clone());
+                continue;
+            };
+            let place = format!("{method} {route}");
+            for key in ["", "wrong"] {
+                assert_eq!(
+                    call(&Client { key: key.to_owned(), ..app.clone() }, "").await.status,
+                    401,
+                    "{place}"
+                );
+            }
+            let needed = ROLES.iter().position(|known| *known == role).unwrap();
+            for (index, client) in by_role.iter().enumerate() {
+                let answer = call(client, "").await;
+                let is_too_weak = answer.status == 403 && answer.text.contains("role");
+                assert_eq!(is_too_weak, index < needed, "{place} as {}", ROLES[index]);
+            }
+
+            assert_eq!(call(&intruder, "?tenant=victim").await.status, 403, "{place}");
+            let answer = call(&intruder, "").await;
+            // Putting a recipient makes the intruder's own, under the id in the path.
+            let text = answer.text.replace("\"id\":\"victim-r\",\"tenant\":\"intruder\"", "");
+            assert!(answer.status < 500 && !text.contains("victim"), "{place}: {text}");
+            assert!(answer.json.get("matched").is_none_or(|matched| matched == 0), "{place}");
+        }
+    }
+    assert_eq!(open, ["/health"]);
+    app.advance("1s").await;
+    assert_eq!(everything(&app).await, before);
+    let stats = intruder.get("/notifications/stats").await;
+    assert_eq!(
+        ["messages", "processedEvents", "failedMessages"].map(|name| &stats[name]),
+        [0, 0, 0]
+    );
+}
+
+#[tokio::test]
+async fn filters_and_ids_do_not_reach_into_another_tenant() {
+    let app = App::start().await;
+    let things = victims_things(&app).await;
+    let intruder = app.with_new_key("admin", Some("intruder")).await;
+    for path in [
+        "/notifications?eventId=victim-e".to_owned(),
+        "/notifications?recipient=victim@reject.fail.test".to_owned(),
+        "/notifications/audit?eventId=victim-d".to_owned(),
+        "/notifications/audit?correlationId=victim-e".to_owned(),
+        format!("/notifications/audit?messageId={}", things[1].1),
+    ] {
+        assert!(!app.list(&path).await.is_empty(), "{path}");
+        assert!(intruder.list(&path).await.is_empty(), "{path}");
+    }
+    let replayed = intruder.post("/dead-letters/discard", json!({"ids": [things[2].1]})).await;
+    assert_eq!(replayed.expect(200)["matched"], 0);
+    intruder.post("/notifications/failed/retry", json!({"tenant": "victim"})).await.expect(403);
+    intruder.call("GET", "/dev/sent", "").await.expect(403);
+}
+
+#[tokio::test]
+async fn a_tenants_key_publishes_and_makes_keys_only_as_that_tenant() {
+    let app = App::start().await;
+    let acme = app.with_new_key("admin", Some("acme")).await;
+    assert_eq!(
+        acme.post("/events", email("e", "a@example.com")).await.expect(202)["tenant"],
+        "acme"
+    );
+    assert_eq!(acme.post("/keys", json!({"role": "admin"})).await.expect(201)["tenant"], "acme");
+}
+
+#[tokio::test]
+async fn a_key_stops_working_when_it_is_revoked_or_expires() {
+    let app = App::start().await;
+    let (revoked, expiring) =
+        (app.with_new_key("read", Some("a")).await, app.with_new_key("read", Some("b")).await);
+    let path = async |tenant| {
+        format!("/keys/{}", column(&app.list(&format!("/keys?tenant={tenant}")).await, "id")[0])
+    };
+    let status = async |client: &Client| client.call("GET", "/notifications", "").await.status;
+    assert_eq!(status(&revoked).await, 200);
+
+    app.call("DELETE", &path("a").await, "").await.expect(200);
+    let soon = (app.stack.now() + tocsin_core::clock::HOUR).to_string();
+    app.call("PATCH", &path("b").await, json!({"expiresAt": soon})).await.expect(200);
+    assert_eq!((status(&revoked).await, status(&expiring).await), (401, 200));
+    app.advance("1h").await;
+    assert_eq!(status(&expiring).await, 401);
+    assert!(!app.call("GET", "/keys", "").await.text.contains(&expiring.key));
+}
+
+#[test]
+fn the_openapi_document_in_the_docs_is_current() {
+    let current = serde_json::to_string_pretty(&tocsin_core::api::openapi()).unwrap() + "\n";
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/openapi.json");
+    if std::env::var_os("UPDATE_OPENAPI").is_some() {
+        std::fs::write(path, &current).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == current,
+        "run this test with UPDATE_OPENAPI=1"
+    );
+}

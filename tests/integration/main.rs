@@ -1,0 +1,29 @@
+//! Every integration test, in one binary.
+//!
+//! Three harnesses: [`support::App`] is the local stack behind its public interface,
+//! [`support::Process`] is the `tocsin` program, and [`world::World`] is the real pipeline on a
+//! virtual clock, where any call can be made to fail.
+
+mod access;
+mod batches;
+mod catalog;
+mod claims;
+mod cli;
+mod cost;
+mod dead_letters;
+mod delivery;
+mod events;
+mod gates;
+mod kill;
+mod lists;
+mod logs;
+mod ordering;
+mod outages;
+mod providers;
+mod retention;
+mod retries;
+mod simulation;
+mod size;
+mod support;
+mod webhooks;
+mod world;

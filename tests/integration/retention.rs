@@ -1,0 +1,80 @@
+//! What expires, and what never does.
+
+use serde_json::json;
+use tocsin_core::{
+    clock::{DAY, HOUR},
+    store::Kind,
+};
+
+use crate::{
+    support::{App, SETTINGS, column, email, event, file, with},
+    world::World,
+};
+
+async fn is_known(app: &App, id: &str) -> bool {
+    app.call("GET", &format!("/notifications/processed/{id}"), "").await.status == 200
+}
+
+#[tokio::test]
+async fn a_repeat_that_comes_after_its_record_expired_is_too_old_until_an_operator_overrides() {
+    let app = App::start().await;
+    let event = with(email("e", "a@example.com"), &[("/time", json!(app.stack.now().to_string()))]);
+    app.enqueue(&event).await;
+    app.advance("29d").await;
+    app.enqueue(&event).await;
+    assert!(is_known(&app, "e").await);
+
+    app.advance("2d").await;
+    assert!(!is_known(&app, "e").await && app.list("/notifications").await.is_empty());
+    app.enqueue(&event).await;
+    app.advance("400d").await;
+    assert_eq!(column(&app.list("/dead-letters").await, "reason"), ["too_old"]);
+    assert_eq!(app.post("/dead-letters/replay", "{}").await.expect(200)["closed"], 0);
+    assert_eq!(app.sent().await.len(), 1);
+
+    app.post("/dead-letters/replay", json!({"force": true})).await.expect(200);
+    app.advance("1s").await;
+    assert_eq!(
+        (app.sent().await.len(), &app.get("/notifications/stats").await["sentMessages"]),
+        (2, &json!(2))
+    );
+}
+
+#[tokio::test]
+async fn a_ledger_outlives_its_unfinished_messages() {
+    let app = App::with(&[file("tocsin.toml", &SETTINGS.replace("\"2h\"", "\"70d\""))]).await;
+    let to = json!({"email": "a@fail.test", "phone": "+15550001111"});
+    app.enqueue(event("one", "Email", to.clone())).await;
+    app.enqueue(event("two", "Both", to)).await;
+    app.advance("65d").await;
+    assert!(is_known(&app, "one").await && is_known(&app, "two").await);
+    assert_eq!(column(&app.list("/notifications").await, "status"), ["pending", "pending"]);
+
+    app.advance("25d").await;
+    assert_eq!(column(&app.list("/notifications").await, "attemptCount"), ["4", "4"]);
+    app.advance("60d").await;
+    assert!(!is_known(&app, "one").await && !is_known(&app, "two").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_chunks_of_a_large_event_or_closed_dead_letter_go_with_it() {
+    let world = World::usual();
+    let large = |kind| {
+        with(
+            event("e", kind, json!({"email": "a@example.com"})),
+            &[("/data/more", json!("x".repeat(20_000)))],
+        )
+    };
+    world.enqueue(large("Email"));
+    world.enqueue(large("Unknown"));
+    world.run(HOUR / 30).await;
+    world.client().await.post("/dead-letters/discard", "{}").await.expect(200);
+    assert_eq!(world.rows(&[Kind::Chunk]).len(), 2);
+
+    // A day and a minute, so that some runs fall on the minutes in which the scheduler trims.
+    world.state().tick_every = DAY + HOUR / 60;
+    world.run(DAY * 29).await;
+    assert_eq!(world.rows(&[Kind::Chunk]).len(), 2);
+    world.run(DAY * 25).await;
+    assert!(world.rows(&[Kind::Chunk, Kind::Event, Kind::DeadLetter]).is_empty());
+}

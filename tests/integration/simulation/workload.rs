@@ -1,0 +1,198 @@
+//! What one seed publishes and deploys, and how its providers behave.
+
+use std::sync::{Arc, LazyLock, Mutex};
+
+use serde_json::{Value, json};
+use tocsin_core::{
+    catalog::Catalog,
+    channel::{Delivery, Reply},
+    clock::{MINUTE, SECOND},
+    dead_letter::{DeadLetter, Reason, Status},
+    event::Record,
+    intake::{self, Arrival},
+    pipeline::Admission,
+    store::Kind,
+};
+
+use crate::{
+    support::{SETTINGS, catalog_with, event, event_file, file, rule, with},
+    world::{Safeguard, World},
+};
+
+pub const WAITS: usize = 3;
+pub const TENANTS: [&str; 2] = ["north", "south"];
+
+/// Before and after a deploy that rewords one rule, renames one and removes one.
+pub static CATALOGS: LazyLock<[Arc<Catalog>; 2]> = LazyLock::new(|| {
+    let settings = SETTINGS.replace(r#""1m", "2h""#, r#""20s", "70s""#) + "[sms]\nrate = 4";
+    let always = [
+        file("tocsin.toml", &settings),
+        event_file("Once", "", &(rule("rule", "'email'") + "on_unknown = 'fail'")),
+        event_file(
+            "Ordered",
+            "order = { key = 'data.key', sequence = 'data.sequence' }",
+            &rule("rule", "'email'"),
+        ),
+    ];
+    let before =
+        [event_file("Both", "", &(rule("mail", "'email'") + &rule("text", "'sms', 'inbox'")))];
+    let after = [
+        event_file("Both", "", &rule("letter", "'email'")),
+        event_file("Email", "", &rule("rule", "'email'").replace("body = '", "body = 'new ")),
+    ];
+    [&before[..], &after[..]].map(|files| Arc::new(catalog_with(&[&always[..], files].concat())))
+});
+
+pub struct Played {
+    pub world: World,
+    /// Bodies that a queue took or that HTTP accepted.
+    pub accepted: Vec<String>,
+    pub settled: bool,
+}
+
+pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
+    let world = World::new(seed, CATALOGS[0].clone());
+    let mut dice = fastrand::Rng::with_seed(!seed);
+    world.run(SECOND * 2).await;
+    {
+        let mut state = world.state();
+        state.removed = removed;
+        state.chaos = [0.02, 0.05, 0.1, 0.15][dice.usize(..4)];
+        state.behaviour = Box::new(behaviour(dice.fork()));
+    }
+    world.deploy(vec![CATALOGS[0].clone()]);
+
+    let accepted = Arc::new(Mutex::new(Vec::new()));
+    let (count, deploy_at) = (dice.usize(5..10), dice.usize(..12));
+    for index in 0..count {
+        if index == deploy_at {
+            world.deploy(CATALOGS.to_vec());
+        }
+        for body in copies(index, &mut dice) {
+            if dice.bool() {
+                world.enqueue(&body);
+                accepted.lock().unwrap().push(body);
+            } else {
+                world.spawn(post(world.clone(), body, accepted.clone()));
+            }
+        }
+        world.run(SECOND * dice.u32(..3) * dice.u32(..8)).await;
+    }
+    if deploy_at < count {
+        world.deploy(vec![CATALOGS[1].clone()]);
+    }
+    world.run(SECOND * dice.u32(30..150)).await;
+
+    world.state().chaos = 0.0;
+    let settled = settle(&world).await;
+    let accepted = accepted.lock().unwrap().clone();
+    Played { world, accepted, settled }
+}
+
+/// One event, often more than once, and now and then in a form that must be refused.
+fn copies(index: usize, dice: &mut fastrand::Rng) -> Vec<String> {
+    let person = |name: String, dice: &mut fastrand::Rng| {
+        let temper = ["fine", "fine", "flaky", "flaky", "dead", "reject"][dice.usize(..6)];
+        json!({
+            "id": name,
+            "email": format!("{temper}-{name}@example.com"),
+            "phone": format!("+1555000{:04}", dice.u32(..10_000)),
+            "webhookUrl": format!("https://example.com/{temper}"),
+        })
+    };
+    let (id, tenant) = (format!("e{}", index / 2), TENANTS[index % 2]);
+    let kind = ["Email", "Email", "Once", "Webhook", "Both", "Ordered", "Ordered", "Ordered"]
+        [dice.usize(..8)];
+    let to = match (kind, dice.u32(..40)) {
+        ("Ordered", _) => json!({"id": "follower", "email": "flaky-follower@example.com"}),
+        ("Email", 0) => {
+            (0..110).map(|n| json!({"id": n, "email": format!("fine-{n}@example.com")})).collect()
+        }
+        (_, 1..8) => (0..3).map(|n| person(format!("p{n}"), dice)).collect(),
+        _ => person("p".to_owned(), dice),
+    };
+    let padding = if dice.u32(..12) == 0 { "x".repeat(9000) } else { String::new() };
+    let original = with(
+        event(&id, kind, to),
+        &[
+            ("/tenant", json!(tenant)),
+            ("/data/text", json!(format!("{tenant} {id}"))),
+            ("/data/key", json!("k")),
+            ("/data/sequence", json!(index + dice.usize(..4))),
+            ("/data/padding", json!(padding)),
+        ],
+    );
+    let changed = |pointer, value: Value| with(original.clone(), &[(pointer, value)]).to_string();
+    let mut copies = vec![original.to_string(); dice.usize(1..4)];
+    match dice.u32(..12) {
+        0 => copies.push(changed("/data/text", json!("a conflict"))),
+        1 => copies.push(changed("/type", json!("Mistyped"))),
+        2 => copies.push(format!("not JSON {index}")),
+        _ => {}
+    }
+    dice.shuffle(&mut copies);
+    copies
+}
+
+fn behaviour(mut dice: fastrand::Rng) -> impl FnMut(&Delivery) -> Reply {
+    move |delivery| match delivery.to.expose() {
+        to if to.contains("reject") => Reply::Rejected("no such mailbox".to_owned()),
+        to if to.contains("dead") || (to.contains("flaky") && dice.bool()) => Reply::failed("down"),
+        _ => Reply::Accepted(None),
+    }
+}
+
+/// A publisher over HTTP, which tries again when it gets no answer.
+async fn post(world: World, body: String, accepted: Arc<Mutex<Vec<String>>>) {
+    for _ in 0..3 {
+        let text = body.clone();
+        let ingest = async move |host: &crate::world::Host| {
+            let pipeline = &host.worker.pipeline;
+            match intake::read(&text, &Arrival::default())
+                .and_then(|input| pipeline.examine(input, false))
+            {
+                Ok(examined) => Some(!matches!(
+                    pipeline.admit(examined, None).await.ok()?,
+                    Admission::Conflict(_)
+                )),
+                Err(_) => Some(false),
+            }
+        };
+        if let Some(was_accepted) = world.invoke(ingest).await.flatten() {
+            accepted.lock().unwrap().extend(was_accepted.then_some(body));
+            return;
+        }
+    }
+}
+
+/// False if the work never ends.
+async fn settle(world: &World) -> bool {
+    for _ in 0..25 {
+        world.run(MINUTE).await;
+        let mut exhausted = world.stored::<DeadLetter>(&[Kind::DeadLetter]);
+        exhausted.retain(|l| {
+            l.status() == Status::Open && l.current_refusal().reason == Reason::Exhausted
+        });
+        for letter in &mut exhausted {
+            // One that is busy is still open next time.
+            let _ = world.worker().pipeline.replay(letter, "operator", false).await;
+        }
+        let is_finished = |record: &Record| {
+            record.fan_out().is_none()
+                && record.message.as_ref().is_none_or(|m| m.ended_at().is_some())
+        };
+        if exhausted.is_empty()
+            && world.stored::<Record>(&[Kind::Event, Kind::Message]).iter().all(|r| is_finished(r))
+        {
+            // Between two runs of the scheduler, with nothing on its way.
+            for _ in 0..60 {
+                if world.is_idle() {
+                    world.run(MINUTE + SECOND * 3).await;
+                    return true;
+                }
+                world.run(SECOND * 5).await;
+            }
+        }
+    }
+    false
+}

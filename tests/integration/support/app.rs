@@ -1,0 +1,72 @@
+use std::{fmt::Display, ops::Deref, sync::Arc};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tocsin::local::{Options, Stack};
+
+use super::{Client, catalog_with};
+
+/// The local stack, called with its admin key.
+pub struct App {
+    pub stack: Arc<Stack>,
+    client: Client,
+    _data: TempDir,
+}
+
+impl App {
+    pub async fn start() -> App {
+        App::with(&[]).await
+    }
+
+    pub async fn with(files: &[(String, String)]) -> App {
+        App::at(None, catalog_with(files)).await
+    }
+
+    pub async fn at(now: Option<&str>, catalog: tocsin_core::catalog::Catalog) -> App {
+        let data = tempfile::tempdir().unwrap();
+        let now = now.map(|now| now.parse().unwrap());
+        let options = Options { data: data.path().to_owned(), now, key: None, echo: false };
+        let stack = Stack::start(catalog, options).await.unwrap();
+        let key = stack.key.expose().to_owned();
+        App {
+            client: Client { router: stack.router(), key, headers: Vec::new() },
+            stack,
+            _data: data,
+        }
+    }
+
+    pub async fn deploy(&self, files: &[(String, String)]) {
+        self.stack.use_catalog(catalog_with(files)).await.unwrap();
+    }
+
+    /// Publishes over HTTP, and waits for the first attempts.
+    pub async fn publish(&self, event: impl Display) {
+        self.post("/events", event).await.expect(202);
+        self.stack.settle().await;
+    }
+
+    /// Publishes through the queue, and waits for the first attempts.
+    pub async fn enqueue(&self, body: impl Display) {
+        self.post("/dev/queue", body).await.expect(202);
+        self.stack.settle().await;
+    }
+
+    pub async fn advance(&self, by: &str) {
+        self.post("/dev/clock", json!({"advance": by})).await.expect(200);
+    }
+
+    pub async fn sent(&self) -> Vec<Value> {
+        self.list("/dev/sent").await
+    }
+
+    pub async fn put_recipient(&self, id: &str, recipient: Value) {
+        self.call("PUT", &format!("/recipients/{id}"), recipient).await.expect(200);
+    }
+}
+
+impl Deref for App {
+    type Target = Client;
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}

@@ -1,0 +1,190 @@
+//! AWS in miniature, on tokio's paused clock: the real pipeline and store code, an embedded table,
+//! and queues, a topic and providers that can be made to fail. Nothing in it is left to chance but
+//! what the seed decides.
+
+mod edges;
+mod faults;
+mod host;
+mod table;
+mod triggers;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+pub use edges::Received;
+pub use faults::{Call, Fault, Safeguard};
+pub use host::Host;
+use serde_json::json;
+pub use table::Usage;
+use tocsin::local::table::Embedded;
+use tocsin_core::{
+    api,
+    catalog::Catalog,
+    channel::{Delivery, Reply},
+    clock::{SECOND, Time},
+    key::{ApiKey, Role},
+    outcome::Outcome,
+    pipeline::{QueueRecord, Worker},
+    store::{Item, Kind, Row, Stored},
+};
+use tokio::time::Instant;
+pub use triggers::{TIMEOUT, record};
+
+use crate::support::Client;
+
+/// 2027-01-01, a few seconds past a minute.
+const START: Time = Time(1_798_761_605_000);
+
+#[derive(Clone)]
+pub struct World {
+    table: Embedded,
+    started: Instant,
+    state: Arc<Mutex<State>>,
+}
+
+type Behaviour = Box<dyn FnMut(&Delivery) -> Reply + Send>;
+
+pub struct State {
+    pub dice: fastrand::Rng,
+    /// Old and new catalogs run side by side during a deploy; each new instance takes one.
+    pub catalogs: Vec<Arc<Catalog>>,
+    /// How likely any call is to meet a fault.
+    pub chaos: f64,
+    pub removed: Option<Safeguard>,
+    /// How the providers answer.
+    pub behaviour: Behaviour,
+    pub queue_down: bool,
+    pub topic_down: bool,
+    pub relay_stopped: bool,
+    pub scheduler_stopped: bool,
+    pub tick_every: Duration,
+
+    pub received: Vec<Received>,
+    pub outcomes: Vec<Outcome>,
+    pub usage: Usage,
+    /// How often each fault has struck.
+    pub struck: BTreeMap<Fault, usize>,
+
+    script: Vec<faults::Scripted>,
+    intake: Vec<triggers::Queued>,
+    work: Vec<triggers::Queued>,
+    stream: VecDeque<(Time, Row)>,
+    table: table::Memory,
+    warm: Vec<Host>,
+    busy: usize,
+    is_relaying: bool,
+    next_tick: Time,
+    serial: usize,
+}
+
+impl World {
+    /// Needs a runtime that was started paused.
+    pub fn new(seed: u64, catalog: impl Into<Arc<Catalog>>) -> World {
+        // Jitter and tokens, in Tocsin and in the SDK, come from the thread's generator.
+        fastrand::seed(seed);
+        let state = State {
+            dice: fastrand::Rng::with_seed(seed),
+            catalogs: vec![catalog.into()],
+            chaos: 0.0,
+            removed: None,
+            behaviour: Box::new(|_| Reply::Accepted(None)),
+            queue_down: false,
+            topic_down: false,
+            relay_stopped: false,
+            scheduler_stopped: false,
+            tick_every: SECOND * 60,
+            received: Vec::new(),
+            outcomes: Vec::new(),
+            usage: Usage::default(),
+            struck: BTreeMap::new(),
+            script: Vec::new(),
+            intake: Vec::new(),
+            work: Vec::new(),
+            stream: VecDeque::new(),
+            table: table::Memory::default(),
+            warm: Vec::new(),
+            busy: 0,
+            is_relaying: false,
+            next_tick: START,
+            serial: 0,
+        };
+        World {
+            table: Embedded::in_memory().unwrap(),
+            started: Instant::now(),
+            state: Arc::new(state.into()),
+        }
+    }
+
+    pub fn usual() -> World {
+        World::new(1, crate::support::catalog_with(&[]))
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn now(&self) -> Time {
+        START + self.started.elapsed()
+    }
+
+    pub fn deploy(&self, catalogs: Vec<Arc<Catalog>>) {
+        let mut state = self.state();
+        state.catalogs = catalogs;
+        state.warm.clear();
+    }
+
+    /// A function instance of its own, for calling a handler directly.
+    pub fn worker(&self) -> Arc<Worker> {
+        Host::start(self).worker
+    }
+
+    /// Calls the consumer with one batch. Returns the ids it reports as failed.
+    pub async fn consume(&self, records: &[QueueRecord]) -> Vec<String> {
+        let records = records.to_vec();
+        let consume = async move |host: &Host| host.shift().consume(&records).await;
+        self.invoke(consume).await.expect("the function answers")
+    }
+
+    /// The API, with an admin key.
+    pub async fn client(&self) -> Client {
+        let worker = self.worker();
+        worker
+            .pipeline
+            .table
+            .put(&ApiKey::new(&"key".into(), Role::Admin, self.now()))
+            .await
+            .unwrap();
+        let router = api::finish(api::ingest(worker.pipeline.clone()).merge(api::admin(worker)));
+        Client { router, key: "key".to_owned(), headers: Vec::new() }
+    }
+
+    /// Everything of these kinds that is in the table, expired or not.
+    pub fn stored<T: Item>(&self, kinds: &[Kind]) -> Vec<Stored<T>> {
+        self.rows(kinds).iter().map(|row| row.decode().unwrap()).collect()
+    }
+
+    pub fn rows(&self, kinds: &[Kind]) -> Vec<Row> {
+        let mut rows: Vec<Row> = Vec::new();
+        let mut request = json!({"TableName": tocsin::local::table::NAME});
+        loop {
+            let page = self.table.database.scan(serde_json::from_value(request.clone()).unwrap());
+            let mut page = json!(page.unwrap());
+            rows.extend(serde_json::from_value::<Vec<Row>>(page["Items"].take()).unwrap());
+            request["ExclusiveStartKey"] = page["LastEvaluatedKey"].take();
+            if request["ExclusiveStartKey"].is_null() {
+                break;
+            }
+        }
+        rows.retain(|row| Kind::of(&row.key).is_some_and(|kind| kinds.contains(&kind)));
+        rows
+    }
+
+    /// The addresses that providers have accepted a message for, in order.
+    pub fn delivered(&self) -> Vec<String> {
+        let state = self.state();
+        state.received.iter().filter(|call| call.accepted).map(|call| call.to.clone()).collect()
+    }
+}
