@@ -1,0 +1,39 @@
+//! Generates a catalog of any size, and packs it as a deploy would.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+
+use crate::{programs::output_of, workload::type_name};
+
+/// The Python peer reads the same file.
+const SCHEMA: &str = include_str!("../peers/python/order.schema.json");
+
+const RULE: &str = r#"
+source = "orders"
+
+[[notify]]
+name = "customer"
+to = "data.customer"
+channels = ["sms"]
+body = "Hello {{ recipient.name }}, order {{ data.orderId }} has shipped. Track it at {{ data.trackingUrl }}"
+"#;
+
+/// Answers where the packed catalog is.
+pub fn generate(tocsin: &Path, scratch: &Path, types: usize) -> Result<PathBuf> {
+    let catalog = scratch.join(format!("catalog-{types}"));
+    for name in (0..types).map(type_name) {
+        let folder = catalog.join(&name);
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("event.toml"), format!("type = \"{name}\"{RULE}"))?;
+        fs::write(folder.join("v1.schema.json"), SCHEMA)?;
+    }
+    fs::write(catalog.join("tocsin.toml"), "[sources.orders]\n")?;
+    let packed = catalog.with_extension("json");
+    output_of(Command::new(tocsin).arg("pack").arg(&catalog).arg("--out").arg(&packed))?;
+    Ok(packed)
+}
