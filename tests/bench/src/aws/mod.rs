@@ -1,5 +1,6 @@
 //! As much of DynamoDB, SNS and SQS as the programs use, on one loopback port.
 
+mod delay;
 mod messaging;
 mod meter;
 mod stream;
@@ -12,10 +13,11 @@ use std::{
 };
 
 use anyhow::Result;
-pub use messaging::Messaging;
+use delay::Delay;
+use messaging::Messaging;
 pub use meter::{Meter, Units};
 use serde_json::Value;
-pub use stream::Stream;
+use stream::Stream;
 pub use stub::Stub;
 
 use crate::{
@@ -46,7 +48,7 @@ pub struct Services<T> {
 }
 
 pub struct Aws<T> {
-    services: Shared<T>,
+    endpoint: Arc<Endpoint<T>>,
     pub url: String,
     _server: Server,
 }
@@ -55,59 +57,57 @@ impl<T: Table> Aws<T> {
     pub fn start(table: T, template: &Template, tls: Option<&tls::Authority>) -> Result<Self> {
         let stream = Stream::new(template.stream_filter.clone());
         let services = Services { table, table_calls: 0, stream, messaging: Messaging::default() };
-        let services = Shared(Arc::new(Mutex::new(services)));
-        let server = Server::start(services.clone(), tls.map(|tls| tls.acceptor.clone()))?;
+        let endpoint = Arc::new(Endpoint {
+            services: Mutex::new(services),
+            table_delay: Delay::new(T::LATENCY.0),
+            other_delay: Delay::new(T::LATENCY.1),
+        });
+        let server = Server::start(endpoint.clone(), tls.map(|tls| tls.acceptor.clone()))?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        Ok(Aws { services, url: format!("{scheme}://{}", server.address), _server: server })
+        Ok(Aws { endpoint, url: format!("{scheme}://{}", server.address), _server: server })
     }
 
     pub fn services(&self) -> MutexGuard<'_, Services<T>> {
-        self.services.lock()
+        self.endpoint.services()
     }
 }
 
-struct Shared<T>(Arc<Mutex<Services<T>>>);
-
-impl<T> Clone for Shared<T> {
-    fn clone(&self) -> Self {
-        Shared(self.0.clone())
-    }
+struct Endpoint<T> {
+    services: Mutex<Services<T>>,
+    table_delay: Delay,
+    other_delay: Delay,
 }
 
-impl<T> Shared<T> {
-    fn lock(&self) -> MutexGuard<'_, Services<T>> {
-        self.0.lock().expect("not poisoned")
-    }
-}
-
-impl<T: Table> Handler for Shared<T> {
+impl<T: Table> Handler for Arc<Endpoint<T>> {
     async fn handle(&self, request: Request) -> Response {
-        let (latency, response) = self.lock().answer(&request);
-        if !latency.is_zero() {
-            tokio::time::sleep_until((request.arrived + latency).into()).await;
-        }
+        let (delay, response) = self.answer(&request);
+        delay.after(request.arrived).await;
         response
     }
 }
 
-impl<T: Table> Services<T> {
-    fn answer(&mut self, request: &Request) -> (Duration, Response) {
+impl<T: Table> Endpoint<T> {
+    fn services(&self) -> MutexGuard<'_, Services<T>> {
+        self.services.lock().expect("not poisoned")
+    }
+
+    fn answer(&self, request: &Request) -> (&Delay, Response) {
         const JSON: &str = "application/x-amz-json-1.0";
-        let (table, others) = T::LATENCY;
+        let Services { table, table_calls, stream, messaging } = &mut *self.services();
         let target = request.head.headers.get("x-amz-target").and_then(|name| name.to_str().ok());
         let json = || serde_json::from_slice(&request.body).unwrap_or_default();
-        let (latency, kind, (status, body)) = match target.and_then(|name| name.split_once('.')) {
+        let (delay, kind, (status, body)) = match target.and_then(|name| name.split_once('.')) {
             Some(("AmazonSQS", operation)) => {
-                (others, JSON, self.messaging.sqs(operation, &json(), request.body.len()))
+                (&self.other_delay, JSON, messaging.sqs(operation, &json(), request.body.len()))
             }
             Some((_, operation)) => {
-                self.table_calls += 1;
-                (table, JSON, self.table.answer(operation, json(), &mut self.stream))
+                *table_calls += 1;
+                (&self.table_delay, JSON, table.answer(operation, json(), stream))
             }
-            None => (others, "text/xml", self.messaging.sns(&request.body)),
+            None => (&self.other_delay, "text/xml", messaging.sns(&request.body)),
         };
         let headers = [("content-type", kind), ("x-amzn-requestid", messaging::ANY_ID)];
-        (latency, respond(status, &headers, body))
+        (delay, respond(status, &headers, body))
     }
 }
 
