@@ -3,7 +3,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # One set of flags, so that the programs and the tests share one build of each dependency.
 EVERYTHING := --workspace --all-targets --locked $(if $(TOCSIN_CORPUS),--features corpus)
 
-.PHONY: run test lint build test-rust soak check-install
+.PHONY: run test lint build test-rust test-system soak check-install
 
 # Starts the local stack with the example catalog, and publishes its examples.
 run:
@@ -25,6 +25,12 @@ test-rust: build
 
 test-deployed: build
 
+# What needs system packages: RabbitMQ and Node.
+test-system: lint-bench
+	tests/system-packages.sh
+	cargo build $(EVERYTHING) --features system
+	cargo test $(EVERYTHING) --features system --test integration bridge::
+
 # The fault simulation, at length.
 soak:
 	SEEDS=$(or $(SEEDS),0..10000) cargo test --release --locked --test integration \
@@ -34,4 +40,4 @@ soak:
 check-install:
 	tests/install.sh
 
-include infra/tools.mk
+include infra/tools.mk tests/bench/bench.mk

@@ -38,6 +38,7 @@ Globals:
     Environment:
       Variables:
         TOCSIN_TABLE: !Ref Table
+        TOCSIN_STACK: !Ref AWS::StackName
 
 Outputs:
   ApiUrl:
@@ -338,6 +339,9 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:tocsin/${AWS::StackName}/*
 
   Admin:
     Type: AWS::Serverless::Function
@@ -450,7 +454,6 @@ Resources:
         Variables:
           TOCSIN_WORK_QUEUE_URL: !Ref WorkQueue
           TOCSIN_OUTCOMES_TOPIC_ARN: !Ref OutcomesTopic
-          TOCSIN_STACK: !Ref AWS::StackName
       # The next run is a better retry than a late copy of this one.
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
       Events:
@@ -487,7 +490,6 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
-                  - dynamodb:BatchWriteItem
                   - dynamodb:Query
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
@@ -520,6 +522,13 @@ Resources:
     Properties:
       ApiId: !Ref Api
       RouteKey: POST /events
+      Target: !Sub integrations/${IngestIntegration}
+
+  IngestBelowRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /events/{proxy+}
       Target: !Sub integrations/${IngestIntegration}
 
   IngestIntegration:
@@ -570,6 +579,23 @@ Resources:
       AlarmDescription: Some input could not be processed. Run `tocsin dlq list`.
       Namespace: Tocsin
       MetricName: DeadLetters
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  SilentTypesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-silent-types
+      AlarmDescription: A type has not arrived within its expect_every. Ask GET /event-types.
+      Namespace: Tocsin
+      MetricName: SilentTypes
       Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
       Statistic: Maximum
       Period: 60

@@ -55,7 +55,7 @@ pub struct DeadLetter {
     pub id: DeadLetterId,
     pub at: Time,
     pub refusal: Refusal,
-    /// What could be read of the event. Without it, only keys that span tenants see the letter.
+    /// What could be read of the event. Without a tenant, only keys that span tenants see the letter.
     pub event: Option<Head>,
     pub origin: Origin,
     /// The original text, as a JSON string.
@@ -105,7 +105,11 @@ pub enum Status {
 
 impl DeadLetter {
     pub fn tenant(&self) -> Option<&str> {
-        self.event.as_ref().map(|event| event.tenant.as_str())
+        match (&self.event, &self.origin) {
+            (Some(event), _) => Some(&event.tenant),
+            (None, Origin::Intake(arrival)) => arrival.tenant.as_deref(),
+            (None, Origin::Record) => None,
+        }
     }
 
     pub fn status(&self) -> Status {

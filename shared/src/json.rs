@@ -67,6 +67,42 @@ impl Json {
         self.fields()?.get(key)
     }
 
+    pub fn items(&self) -> Option<&[Json]> {
+        match self {
+            Json::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn at(&self, path: &[&str]) -> Option<&Json> {
+        path.iter().try_fold(self, |json, key| json.get(key))
+    }
+
+    /// Sets the field at `path`, making objects on the way; or, with `None`, removes it.
+    pub fn set(&mut self, path: &[&str], value: Option<Json>) {
+        match (path, &mut *self, value) {
+            ([], _, value) => *self = value.unwrap_or(Json::Null),
+            ([key], Json::Object(fields), None) => drop(Arc::make_mut(fields).shift_remove(*key)),
+            ([key, rest @ ..], Json::Object(fields), value) => {
+                if value.is_some() || fields.contains_key(*key) {
+                    Arc::make_mut(fields)
+                        .entry((*key).to_owned())
+                        .or_insert(Json::Null)
+                        .set(rest, value);
+                }
+            }
+            (_, _, None) => {}
+            (_, _, value) => {
+                *self = Fields::new().into();
+                self.set(path, value);
+            }
+        }
+    }
+
+    pub fn object<const N: usize>(fields: [(&str, Json); N]) -> Json {
+        Fields::from(fields.map(|(name, value)| (name.to_owned(), value))).into()
+    }
+
     /// A string's characters or a number's digits: what can serve as an id.
     pub fn as_text(&self) -> Option<&str> {
         match self {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     catalog::{EventType, Ordering, Rule},
     dead_letter::{Reason, Refusal},
-    event::{Event, Note},
+    event::{Event, Head, Note},
     id::{Digest, MessageId},
     json::{Fields, Json},
     message::{Intent, Order},
@@ -29,8 +29,9 @@ pub struct Plan {
 }
 
 pub fn plan(event_type: &EventType, event: &Event) -> Result<Plan, Refusal> {
-    let scope = Scope { event, recipient: None };
-    let place = event_type.order.as_ref().map(|order| place(order, &scope)).transpose()?;
+    let scope = Scope::of(event);
+    let place =
+        event_type.order.as_ref().map(|order| place(order, &event.head, &scope)).transpose()?;
     let identity = event.head.identity();
     let mut plan = Plan { place: place.clone(), ..Plan::default() };
     let mut planned = HashSet::new();
@@ -68,7 +69,7 @@ pub fn plan(event_type: &EventType, event: &Event) -> Result<Plan, Refusal> {
 }
 
 /// The event's place among those of its tenant and source with the same order key.
-fn place(ordering: &Ordering, scope: &Scope) -> Result<Order, Refusal> {
+fn place(ordering: &Ordering, head: &Head, scope: &Scope) -> Result<Order, Refusal> {
     let refuse = |what, expression: &crate::template::Expression, expected| {
         let source = expression.source();
         Reason::Rule.because(format!("the order {what}, `{source}`, is not {expected}"))
@@ -81,7 +82,6 @@ fn place(ordering: &Ordering, scope: &Scope) -> Result<Order, Refusal> {
         sequence.as_ref().and_then(Json::as_text).and_then(sortable).ok_or_else(|| {
             refuse("sequence", &ordering.sequence, "a number from 0 up, or a time with an offset")
         })?;
-    let head = &scope.event.head;
     Ok(Order { lane: Digest::of(&[&head.tenant, &head.source, key]).hex(16), sequence })
 }
 
@@ -135,10 +135,17 @@ fn audience(json: &Json) -> Result<Audience, String> {
         }
         Json::Object(_) => {
             // Publishers' objects have other fields too, and numbers where we keep text.
-            let text = |name: &str| Some((name.to_owned(), json.get(name)?.as_text()?.into()));
-            let mut fields: Fields = Recipient::TEXT_FIELDS.into_iter().filter_map(text).collect();
-            fields.extend(json.get("quietHours").map(|hours| ("quietHours".into(), hours.clone())));
-            let known = Json::from(fields).to_string();
+            let field = |name: &str| {
+                let value = json.get(name)?;
+                let is_structured = matches!(name, "quietHours");
+                Some((
+                    name.to_owned(),
+                    if is_structured { value.clone() } else { value.as_text()?.into() },
+                ))
+            };
+            let known =
+                Json::from(Recipient::FIELDS.into_iter().filter_map(field).collect::<Fields>())
+                    .to_string();
             if known.len() > MAX_RECIPIENT {
                 return Err(unusable(format!("it is larger than {MAX_RECIPIENT} bytes")));
             }

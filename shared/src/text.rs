@@ -24,6 +24,20 @@ pub fn shorten(text: &str, bytes: usize) -> String {
     format!("{}…", &text[..text.floor_char_boundary(bytes)])
 }
 
+/// Whether `name` fits `pattern`, in which `*` stands for any text.
+pub fn fits(pattern: &str, name: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
+    let Some(last) = last else { return pattern == name };
+    let middle = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    let after = |rest: &'_ str, piece: &str| rest.find(piece).map(|at| at + piece.len());
+    middle
+        .and_then(|middle| {
+            pieces.try_fold(middle, |rest, piece| Some(&rest[after(rest, piece)?..]))
+        })
+        .is_some()
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }

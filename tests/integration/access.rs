@@ -24,13 +24,17 @@ async fn victims_things(app: &App) -> Vec<(&'static str, String)> {
         ("/notifications/", first("/notifications").await),
         ("/dead-letters/", first("/dead-letters").await),
         ("/recipients/", "victim-r".to_owned()),
+        ("/events/webhook/", "shop".to_owned()),
         ("/keys/", first("/keys").await),
     ]
 }
 
 fn body_for(method: &str, path: &str) -> Value {
     match (method, path) {
-        (_, "/events") => with(email("e", "a@example.com"), &[("/tenant", json!("victim"))]),
+        (_, "/bridges/heartbeat") => json!({"source": "shop"}),
+        (_, "/events" | "/events/forward") => {
+            with(email("e", "a@example.com"), &[("/tenant", json!("victim"))])
+        }
         (_, "/keys") => json!({"role": "admin", "tenant": "victim"}),
         (_, "/webhooks/secret") => json!({"url": "https://example.com/"}),
         ("PATCH", _) => json!({"expiresAt": "2001-01-01T00:00:00Z"}),
@@ -99,7 +103,8 @@ async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
             assert!(answer.json.get("matched").is_none_or(|matched| matched == 0), "{place}");
         }
     }
-    assert_eq!(open, ["/health"]);
+    // A signature stands in for the key on the first; `sources` tests that.
+    assert_eq!(open, ["/events/webhook/{source}", "/health"]);
     app.advance("1s").await;
     assert_eq!(everything(&app).await, before);
     let stats = intruder.get("/notifications/stats").await;

@@ -23,6 +23,8 @@ fn each_fault_names_its_file_line_and_cause() {
         changed("'data.to'", "'{{ data.to }}'"),
         changed("data.text }}", "data.text }"),
         changed("data.text", "text"),
+        changed("data.text", "data.text | uper"),
+        changed("data.text", "recipient.emial"),
         changed("subject", "json"),
         changed("'{{ data.text }}'", "{ file = 'absent.txt' }"),
         vec![event_file("Email", "", &usual.repeat(2))],

@@ -162,3 +162,14 @@ async fn discarding_work_that_was_set_aside_cancels_its_message() {
     assert_eq!(client.post("/dead-letters/discard", "{}").await.expect(200)["closed"], 1);
     assert_eq!(client.message("e").await["status"], "cancelled");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_is_not_stranded_when_a_deploy_makes_its_redelivery_a_dead_letter() {
+    let world = World::usual();
+    world.script(Fault::CrashBefore, 1, |call| call.operation == "send");
+    world.enqueue(email("e", ADDRESS));
+    world.run(SECOND * 5).await;
+    let stricter = crate::support::file("Email/v1.schema.json", r#"{"required": ["more"]}"#);
+    world.deploy(vec![crate::support::catalog_with(&[stricter]).into()]);
+    assert_eq!(outcome(&world).await, statuses(&["unknown", "sent"], 1));
+}

@@ -135,3 +135,11 @@ async fn an_event_that_reaches_nobody_says_why() {
         assert!(ledger["reason"].as_str().unwrap().contains(why), "{ledger}");
     }
 }
+
+#[tokio::test]
+async fn a_repeat_is_still_a_repeat_when_the_version_it_would_be_taken_as_has_changed() {
+    let app = App::with(&[file("Email/v2.schema.json", "{}")]).await;
+    app.publish(email("e", "a@example.com")).await;
+    app.deploy(&[file("Email/v3.schema.json", "{}")]).await;
+    app.post("/events", email("e", "a@example.com")).await.expect(200);
+}

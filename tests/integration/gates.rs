@@ -89,3 +89,14 @@ async fn a_rate_limit_holds_across_instances_and_a_noisy_tenant_waits_in_its_own
     assert!(seconds.windows(5 * 11 + 1).all(|run| run[5 * 11] - run[0] >= 10));
     assert_eq!(world.client().await.get("/notifications/stats").await["deliveryAttempts"], 201);
 }
+
+#[tokio::test(start_paused = true)]
+async fn repeats_use_up_none_of_the_rate() {
+    let settings = SETTINGS.replace("[retry]", "rate = 1\n[retry]");
+    let world = World::new(1, catalog_with(&[file("tocsin.toml", &settings)]));
+    for id in ["again"; 50].into_iter().chain(["new"]) {
+        world.consume(&[record("r", email(id, "a@example.com"))]).await;
+    }
+    world.run(SECOND * 4).await;
+    assert_eq!(world.delivered().len(), 2);
+}

@@ -58,6 +58,7 @@ async fn take_is_clamped_and_nonsense_is_refused() {
             rows
         );
     }
+    assert_eq!(app.list("/notifications/audit?eventId=e&take=1000").await.len(), 1 + 501 * 4);
     for query in ["take=many", "after=nonsense", "eventid=e", "status=lost", "since=yesterday"] {
         app.call("GET", &format!("/notifications?{query}"), "").await.expect(400);
     }
@@ -103,4 +104,23 @@ async fn a_request_through_a_named_stage_is_routed() {
         lambda_http::request::from_str(&request.to_string()).unwrap(),
     );
     assert_eq!(app.get(&request.uri().to_string()).await["status"], "ok");
+}
+
+#[tokio::test]
+async fn a_page_of_large_messages_fits_in_a_lambda_response() {
+    let app = App::start().await;
+    let crowd = event("e", "Inbox", (0..250).map(|id| json!({"id": id})).collect());
+    app.enqueue(with(crowd, &[("/data/text", json!("x".repeat(30_000)))])).await;
+    assert!(app.call("GET", "/notifications?take=500", "").await.text.len() < 3_000_000);
+    assert_eq!(app.messages("e").await.len(), 250);
+}
+
+#[tokio::test]
+async fn an_address_finds_its_messages_however_it_is_spelled() {
+    let app = App::start().await;
+    app.enqueue(event("e", "Both", json!({"email": "Ada@example.com", "phone": "+15550001111"})))
+        .await;
+    for recipient in ["Ada@example.com", "ada@EXAMPLE.com", "%2B1%20555%20000%201111"] {
+        assert_eq!(app.list(&format!("/notifications?recipient={recipient}")).await.len(), 1);
+    }
 }

@@ -6,12 +6,18 @@
 
 mod access;
 mod batches;
+#[cfg(feature = "system")]
+mod bridge;
 mod catalog;
 mod claims;
 mod cli;
+#[cfg(feature = "corpus")]
+mod corpus;
 mod cost;
 mod dead_letters;
 mod delivery;
+mod drift;
+mod envelopes;
 mod events;
 mod gates;
 mod kill;
@@ -24,6 +30,7 @@ mod retention;
 mod retries;
 mod simulation;
 mod size;
+mod sources;
 mod support;
 mod webhooks;
 mod world;

@@ -75,3 +75,18 @@ async fn an_event_without_a_sequence_is_refused() {
     let problem = app("'email'").await.post("/events", unordered).await.expect(422);
     assert!(problem["detail"].as_str().unwrap().contains("`data.step`"));
 }
+
+#[tokio::test]
+async fn a_bulk_retry_sends_a_whole_lane_in_order() {
+    let app = app("'email'").await;
+    for number in 0..40 {
+        app.enqueue(with(step("a", number, ""), &[("/data/to", json!("stranger"))])).await;
+    }
+    app.put_recipient("stranger", json!({"email": "a@example.com"})).await;
+    app.post("/notifications/failed/retry", "{}").await.expect(200);
+    app.advance("2m").await;
+    assert_eq!(
+        column(&app.sent().await, "subject"),
+        (0..40).map(|n| format!("About a{n}")).collect::<Vec<_>>()
+    );
+}

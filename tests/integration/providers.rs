@@ -59,6 +59,7 @@ async fn ses_is_called_once_whatever_it_answers_and_its_errors_are_told_apart() 
         (500, "InternalFailure", String::new(), "Unknown"),
         (503, "ServiceUnavailable", String::new(), "Unknown"),
         (429, "TooManyRequestsException", String::new(), "Throttled"),
+        (429, "TooManyRequestsException", "Daily message quota exceeded".to_owned(), "Unwilling"),
         (400, "BadRequestException", String::new(), "Rejected"),
         (400, "SendingPausedException", String::new(), "Unwilling"),
         (403, "AccessDeniedException", String::new(), "Unwilling"),

@@ -6,9 +6,12 @@ use std::{
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Result, anyhow};
 use serde_json::json;
-use tocsin_core::catalog::{self, Fault, Loaded};
+use tocsin_core::{
+    catalog::{self, Fault, Loaded},
+    drift::{self, Estate, Findings},
+};
 
-use crate::output::{Output, count};
+use crate::output::{Output, count, plain};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -17,45 +20,78 @@ pub struct Check {
     /// Check it as `[env.NAME]` sees it
     #[arg(long, value_name = "NAME")]
     env: Option<String>,
+    /// An AsyncAPI document or a manifest of who publishes and subscribes to what. Repeatable
+    #[arg(long, value_name = "FILE")]
+    estate: Vec<PathBuf>,
+    /// The catalog as it was published, to find breaking changes
+    #[arg(long, value_name = "DIR")]
+    against: Option<PathBuf>,
 }
 
 impl Check {
     pub fn run(self, output: Output) -> bool {
-        match check(&self.dir, self.env.as_deref()) {
-            Ok(loaded) => {
-                let types = loaded.catalog.event_types().count();
-                let (rules, examples) = (loaded.catalog.rules, loaded.example_events().len());
-                let data =
-                    json!({"faults": [], "types": types, "rules": rules, "examples": examples});
-                let counts =
-                    [count(types, "type"), count(rules, "rule"), count(examples, "example")];
-                output.print(&data, || format!("No faults in {}.", counts.join(", ")));
-                true
-            }
-            Err(faults) => {
-                let describe =
-                    |f: &Fault| json!({"file": f.file, "line": f.line(), "message": f.message});
-                let data = json!({"faults": faults.iter().map(describe).collect::<Vec<_>>()});
-                output.print(&data, || render(&faults, std::io::stdout().is_terminal()));
-                false
-            }
+        let (findings, summary) = self
+            .find()
+            .unwrap_or_else(|faults| (Findings { faults, information: Vec::new() }, String::new()));
+        let Findings { faults, information } = findings;
+        let describe = |f: &Fault| json!({"file": f.file, "line": f.line(), "message": f.message});
+        let data = json!({"faults": faults.iter().map(describe).collect::<Vec<_>>(), "information": information});
+        output.print(&data, || {
+            let notes: String =
+                information.iter().map(|note| format!("note: {}\n", plain(&json!(note)))).collect();
+            notes
+                + &if faults.is_empty() {
+                    summary
+                } else {
+                    render(&faults, std::io::stdout().is_terminal())
+                }
+        });
+        faults.is_empty()
+    }
+
+    fn find(&self) -> Result<(Findings, String), Vec<Fault>> {
+        let loaded = catalog::load(&self.dir, self.env.as_deref())?;
+        let mut findings =
+            read_estate(&self.estate)?.map(|estate| estate.check(&loaded)).unwrap_or_default();
+        findings.faults.extend(own_faults(&loaded));
+        if let Some(published) = &self.against {
+            findings
+                .faults
+                .extend(drift::breaking_changes(&catalog::load(published, None)?, &loaded));
         }
+        let counts = [
+            count(loaded.declarations.len(), "type"),
+            count(loaded.catalog.rules, "rule"),
+            count(loaded.examples().len(), "example"),
+        ];
+        Ok((findings, format!("No faults in {}.", counts.join(", "))))
     }
 }
 
-fn check(dir: &Path, env: Option<&str>) -> Result<Loaded, Vec<Fault>> {
-    let loaded = catalog::load(dir, env)?;
-    let faults = loaded.try_examples();
-    if faults.is_empty() { Ok(loaded) } else { Err(faults) }
+fn own_faults(loaded: &Loaded) -> Vec<Fault> {
+    [drift::unknown_fields(loaded), loaded.try_examples()].concat()
+}
+
+pub(super) fn read_estate(files: &[PathBuf]) -> Result<Option<Estate>, Vec<Fault>> {
+    let mut estate = Estate::default();
+    files.iter().try_for_each(|file| estate.add(file)).map_err(|fault| vec![fault])?;
+    Ok((!files.is_empty()).then_some(estate))
+}
+
+/// For a command that needs a catalog it can read.
+pub(super) fn loaded(dir: &Path, env: Option<&str>) -> Result<Loaded> {
+    catalog::load(dir, env).map_err(|faults| refuse(&faults))
 }
 
 /// For a command that needs a catalog with no faults at all.
 pub(super) fn checked(dir: &Path, env: Option<&str>) -> Result<Loaded> {
-    check(dir, env).map_err(|faults| refuse(&faults))
+    let loaded = loaded(dir, env)?;
+    let faults = own_faults(&loaded);
+    if faults.is_empty() { Ok(loaded) } else { Err(refuse(&faults)) }
 }
 
 pub(super) fn refuse(faults: &[Fault]) -> anyhow::Error {
-    anyhow!("the catalog has faults\n\n{}", render(faults, std::io::stderr().is_terminal()))
+    anyhow!("there are faults\n\n{}", render(faults, std::io::stderr().is_terminal()))
 }
 
 fn render(faults: &[Fault], in_colour: bool) -> String {

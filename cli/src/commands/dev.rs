@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use tocsin_core::{catalog, clock::Time, key::Secret};
+use tocsin_core::{catalog::Example, clock::Time, key::Secret};
 use tokio::net::TcpListener;
 
-use super::{check::refuse, messages, send};
+use super::{check::loaded, messages, send};
 use crate::{
     local::{Options, Stack},
     output::{print, table},
@@ -44,8 +44,8 @@ impl Dev {
     pub async fn run(self) -> Result<()> {
         log_problems();
         let files = self.files();
-        let loaded = catalog::load(&self.catalog, self.env.as_deref()).map_err(|f| refuse(&f))?;
-        let examples = self.examples.then(|| loaded.example_events());
+        let loaded = loaded(&self.catalog, self.env.as_deref())?;
+        let examples = self.examples.then(|| loaded.examples());
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await;
         let listener = listener.with_context(|| format!("cannot listen on port {}", self.port))?;
         let url = format!("http://{}", listener.local_addr()?);
@@ -73,15 +73,12 @@ impl Dev {
         }
     }
 
-    async fn demonstrate(
-        &self,
-        stack: &Stack,
-        url: &str,
-        examples: Vec<(String, String)>,
-    ) -> Result<()> {
+    async fn demonstrate(&self, stack: &Stack, url: &str, examples: Vec<Example>) -> Result<()> {
         let remote = Remote::new(url, stack.key.expose())?;
-        for (id, event) in examples {
-            print(&send::describe(&send::publish(&remote, event, &id, None).await?));
+        for Example { source, id, body } in examples {
+            print(&send::describe(
+                &send::publish(&remote, body, &id, &[("source", source)]).await?,
+            ));
         }
         stack.settle().await;
         let messages = remote.list(&["notifications"], &[], 50).await?;
@@ -109,12 +106,12 @@ impl Dev {
                 continue;
             }
             files = now;
-            match catalog::load(&self.catalog, self.env.as_deref()) {
+            match loaded(&self.catalog, self.env.as_deref()) {
                 Ok(loaded) => {
                     stack.use_catalog(loaded.catalog).await?;
                     print("Reloaded the catalog.");
                 }
-                Err(faults) => eprintln!("Not reloaded: {}", refuse(&faults)),
+                Err(faults) => eprintln!("Not reloaded: {faults}"),
             }
         }
     }
@@ -141,7 +138,7 @@ fn versions(folder: &Path, data: Option<&Path>, depth: usize, files: &mut Vec<Ve
     }
 }
 
-fn log_problems() {
+pub(super) fn log_problems() {
     use tracing_subscriber::{filter::Targets, fmt, prelude::*};
     let ours = Targets::new().with_target("tocsin", tracing::Level::WARN);
     let lines = fmt::layer().with_writer(std::io::stderr).without_time().with_target(false);

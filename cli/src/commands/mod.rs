@@ -1,11 +1,14 @@
 //! One module for each command.
 
+mod bridge;
 mod check;
 mod deploy;
 pub(crate) mod dev;
 mod dlq;
+mod import;
 mod init;
 mod keys;
+mod map;
 mod messages;
 mod send;
 
@@ -22,6 +25,10 @@ pub enum Command {
     Init(init::Init),
     /// Find the faults in a catalog
     Check(check::Check),
+    /// Write types, addresses and schemas from AsyncAPI documents or sample events
+    Import(import::Import),
+    /// Draw publishers, addresses, types and channels as Mermaid
+    Map(map::Map),
     /// Run the whole stack on this machine
     Dev(dev::Dev),
     /// Publish events
@@ -34,6 +41,9 @@ pub enum Command {
     /// Manage API keys and webhook secrets
     #[command(subcommand)]
     Keys(keys::Keys),
+    /// Bring events from a message broker
+    #[command(subcommand)]
+    Bridge(bridge::Bridge),
     /// Check a catalog and ship it to AWS
     Deploy(deploy::Deploy),
     /// Write a catalog as the one file that the functions read
@@ -46,6 +56,9 @@ impl Command {
         let is_fine = match self {
             Command::Init(command) => command.run().map(|()| true),
             Command::Check(command) => Ok(command.run(output)),
+            Command::Import(command) => command.run(output).map(|()| true),
+            Command::Map(command) => command.run(output).map(|()| true),
+            Command::Bridge(command) => command.run().await.map(|()| true),
             Command::Dev(command) => command.run().await.map(|()| true),
             Command::Send(command) => command.run(output).await,
             Command::Messages(command) => command.run(output).await.map(|()| true),

@@ -5,7 +5,7 @@ use reqwest::{Method, StatusCode, header};
 use serde_json::{Value, json};
 use tocsin_core::{
     id::{Digest, random_bytes},
-    json::{Fields, Json},
+    json::Json,
 };
 
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Send {
-    /// Files that each hold a CloudEvent or, with --type, its data. `-` is standard input
+    /// Files that each hold an event or, with --type, its data. `-` is standard input
     #[arg(required_unless_present = "data")]
     files: Vec<PathBuf>,
     /// The event's data, in place of a file
@@ -23,7 +23,8 @@ pub struct Send {
     data: Option<String>,
     #[arg(long, requires = "source")]
     r#type: Option<String>,
-    #[arg(long, requires = "type")]
+    /// For an event that is not a CloudEvent
+    #[arg(long)]
     source: Option<String>,
     /// For an event that has no id. Without this, each run makes a new event
     #[arg(long)]
@@ -46,7 +47,8 @@ impl Send {
         let mut answers = Vec::new();
         for event in events {
             let id = self.id.clone().unwrap_or_else(|| Digest(random_bytes()).uuid().to_string());
-            answers.push(publish(&remote, event, &id, self.tenant.clone()).await?);
+            let query = query([("tenant", self.tenant.clone()), ("source", self.source.clone())]);
+            answers.push(publish(&remote, event, &id, &query).await?);
         }
         let bodies: Vec<_> = answers.iter().map(|answer| &answer.body).collect();
         let data = if let [one] = bodies[..] { one.clone() } else { json!(bodies) };
@@ -56,14 +58,13 @@ impl Send {
 
     fn event(&self, text: String) -> Result<String> {
         let (Some(kind), Some(source)) = (&self.r#type, &self.source) else { return Ok(text) };
-        let fields = [
+        let event = Json::object([
             ("specversion", "1.0".into()),
             ("source", source.as_str().into()),
             ("type", kind.as_str().into()),
             ("data", Json::parse(&text).context("the data is not valid JSON")?),
-        ];
-        Ok(Json::from(Fields::from(fields.map(|(name, value)| (name.to_owned(), value))))
-            .to_string())
+        ]);
+        Ok(event.to_string())
     }
 }
 
@@ -78,21 +79,27 @@ pub(super) async fn publish(
     remote: &Remote,
     event: String,
     id: &str,
-    tenant: Option<String>,
+    query: &[(&str, String)],
 ) -> Result<Answer> {
-    let request = (remote.request(Method::POST, &["events"], &query([("tenant", tenant)])))
+    let request = (remote.request(Method::POST, &["events"], query))
         .header(header::CONTENT_TYPE, "application/cloudevents+json")
         .header("idempotency-key", id);
     remote.send(request.body(event)).await
 }
 
 pub(super) fn describe(Answer { status, body, .. }: &Answer) -> String {
-    let field = |name| plain(body.get(name).unwrap_or(&Value::Null));
-    let event = format!("{} {}", field("type"), field("eventId"));
-    let messages = count(body["messageCount"].as_u64().unwrap_or(0) as usize, "message");
-    match *status {
-        StatusCode::ACCEPTED => format!("Accepted {event}: {messages}."),
-        StatusCode::OK => format!("Already had {event}: nothing is sent again."),
-        _ => format!("Refused ({status}): {}", field("detail")),
-    }
+    let one = |receipt: &Value| {
+        let event = format!("{} {}", plain(&receipt["type"]), plain(&receipt["eventId"]));
+        let messages = count(receipt["messageCount"].as_u64().unwrap_or(0) as usize, "message");
+        match *status {
+            _ if receipt["ignored"] == true => {
+                "Ignored: it is of no interest to the catalog.".to_owned()
+            }
+            StatusCode::ACCEPTED => format!("Accepted {event}: {messages}."),
+            StatusCode::OK => format!("Already had {event}: nothing is sent again."),
+            _ => format!("Refused ({status}): {}", plain(&receipt["detail"])),
+        }
+    };
+    let receipts = body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice);
+    receipts.iter().map(one).collect::<Vec<_>>().join("\n")
 }

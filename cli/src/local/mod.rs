@@ -5,6 +5,7 @@ mod capture;
 mod clock;
 mod queue;
 mod routes;
+mod secrets;
 pub mod table;
 mod triggers;
 
@@ -19,6 +20,7 @@ use axum::Router;
 use capture::Capture;
 use clock::DevClock;
 use queue::{Intake, LocalQueue};
+use secrets::{LocalSecrets, kept};
 use table::Embedded;
 use tocsin_core::{
     api,
@@ -59,6 +61,7 @@ struct Parts {
     intake: Intake,
     work: Arc<LocalQueue>,
     capture: Arc<Capture>,
+    secrets: Arc<LocalSecrets>,
 }
 
 /// The functions, with one version of the catalog.
@@ -79,6 +82,7 @@ impl Stack {
             intake: Intake::open(data.join("queue"), clock.clone())?,
             work: Arc::new(LocalQueue::new(clock.clone())),
             capture: Arc::new(Capture::open(&data.join("sent.jsonl"), options.echo)?),
+            secrets: Arc::new(LocalSecrets::new(data.join("secrets"))),
             clock,
             table,
             client,
@@ -88,7 +92,9 @@ impl Stack {
         let relay = &deployment.relay;
         relay.ask_for_rebuild(relay.last_seen().await? - MINUTE).await?;
 
-        let key = options.key.map_or_else(|| own_key(&data.join("key")), Ok)?;
+        // Kept, so that the key in a user's shell still works after a restart.
+        let own_key = || kept(&data.join("key"), || Secret::generate().expose().to_owned());
+        let key = options.key.map_or_else(|| own_key().map(|key| key.as_str().into()), Ok)?;
         let mut admin = ApiKey::new(&key, Role::Admin, relay.pipeline.now());
         admin.name = Some("dev".to_owned());
         relay.pipeline.table.put(&admin).await?;
@@ -127,9 +133,14 @@ impl Stack {
 impl Parts {
     async fn deploy(&self, catalog: Catalog) -> Result<Arc<Deployment>> {
         let providers = self.capture.providers(&catalog.settings);
-        let pipeline =
-            Pipeline::new(catalog.into(), self.client.clone(), table::NAME, self.clock.clone());
-        pipeline.table.copy_wordings(&pipeline.catalog).await?;
+        let pipeline = Pipeline::new(
+            catalog.into(),
+            self.client.clone(),
+            table::NAME,
+            self.clock.clone(),
+            self.secrets.clone(),
+        );
+        pipeline.table.note_catalog(&pipeline.catalog).await?;
         let worker = Worker::new(pipeline.clone(), providers);
         let routes = api::ingest(pipeline.clone()).merge(api::admin(worker.clone()));
         let relay = Relay { pipeline, queue: self.work.clone(), topic: self.capture.clone() };
@@ -145,16 +156,4 @@ fn lock(data: &Path) -> Result<fs::File> {
     let lock = fs::File::create(data.join("lock"))?;
     lock.try_lock().context("another `tocsin dev` is using it")?;
     Ok(lock)
-}
-
-/// Kept, so that the key in a user's shell still works after a restart.
-fn own_key(path: &Path) -> Result<Secret> {
-    if let Some(key) = fs::read_to_string(path).ok().filter(|key| !key.trim().is_empty()) {
-        return Ok(key.as_str().into());
-    }
-    let key = Secret::generate();
-    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
-    std::io::Write::write_all(&mut file, key.expose().as_bytes())?;
-    file.persist(path)?;
-    Ok(key)
 }

@@ -140,10 +140,10 @@ impl Intake {
     }
 
     /// Returns the message's id once it is on disk.
-    pub fn send(&self, body: String, source: Option<String>) -> Result<String> {
+    pub fn send(&self, body: String, arrival: Arrival) -> Result<String> {
         let id = Digest(random_bytes()).uuid().to_string();
         let time = Some(self.queue.clock.now());
-        let arrival = Arrival { id: Some(id.clone()), time, source, ..Arrival::default() };
+        let arrival = Arrival { id: Some(id.clone()), time, ..arrival };
         // The number keeps messages of the same millisecond in order.
         let name = format!("{:012}-{id}", self.sent.fetch_add(1, Ordering::Relaxed));
         let draft = self.folder.join(&name).with_extension("new");

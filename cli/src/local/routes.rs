@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, FromRequestParts, Request, State},
-    http::{StatusCode, request::Parts},
+    extract::{DefaultBodyLimit, FromRequestParts, Path, Request, State},
+    http::{HeaderMap, StatusCode, request::Parts},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tocsin_core::{
-    api::{Admin, Body, Params, Problem, Text},
+    api::{self, Admin, Body, Params, Problem, Text},
     clock::Period,
-    intake::MAX_BODY,
+    intake::{Arrival, MAX_BODY},
 };
 use tower::ServiceExt;
 
@@ -27,6 +27,7 @@ impl Stack {
         (Router::new().route("/dev/queue", post(queue)).route("/dev/clock", post(clock)))
             .route("/dev/sent", get(sent))
             .route("/dev/outcomes", get(outcomes))
+            .route("/dev/secrets/{name}", get(secret))
             .layer(DefaultBodyLimit::max(MAX_BODY))
             .fallback(forward)
             .with_state(self.clone())
@@ -66,9 +67,12 @@ struct Address {
 async fn queue(
     Owner(stack): Owner,
     Params(to): Params<Address>,
+    headers: HeaderMap,
     Text(body): Text,
 ) -> Result<Response> {
-    let id = stack.parts.intake.send(body, to.source).map_err(broken)?;
+    // The request's headers stand in for the message's attributes.
+    let arrival = Arrival { source: to.source, ..api::arrival_of(&headers) };
+    let id = stack.parts.intake.send(body, arrival).map_err(broken)?;
     Ok((StatusCode::ACCEPTED, Json(json!({"messageId": id}))).into_response())
 }
 
@@ -91,4 +95,10 @@ async fn sent(Owner(stack): Owner) -> Result<Json<Vec<Value>>> {
 
 async fn outcomes(Owner(stack): Owner) -> Json<Vec<Value>> {
     Json(stack.parts.capture.outcomes())
+}
+
+async fn secret(Owner(stack): Owner, Path(name): Path<String>) -> Result<Json<Value>> {
+    let name = name.try_into().map_err(Problem::invalid)?;
+    let secret = stack.worker().pipeline.secret(&name).await.map_err(Problem::invalid)?;
+    Ok(Json(json!({"secret": *secret})))
 }

@@ -116,7 +116,7 @@ impl Stack {
             for list in [List::Due, List::Review] {
                 self.deployment()
                     .relay
-                    .sweep(list, window.since(self.now()), window + MINUTE)
+                    .sweep(list, window.since(self.now()), Duration::ZERO, window + MINUTE)
                     .await?;
             }
             self.settle().await;

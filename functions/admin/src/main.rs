@@ -1,4 +1,4 @@
-//! Serves every route but `POST /events`.
+//! Serves every route that `ingest` does not.
 
 use tocsin_core::{
     api,

@@ -1,4 +1,4 @@
-//! Serves `POST /events`.
+//! Serves `/events` and the routes below it.
 
 use tocsin_core::{
     api,

@@ -1,74 +1,222 @@
-//! `POST /events`.
+//! Taking events in over HTTP.
 
 use axum::{
     Json,
     http::{HeaderMap, StatusCode},
 };
-use serde::Serialize;
-use utoipa::ToSchema;
+use futures_util::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{App, Publish, Result, Routes, Stamp, Text};
+use super::{App, Params, Problem, Publish, Result, Routes, Stamp, Text, request::Id};
 use crate::{
-    intake::{self, Arrival},
-    pipeline::Admission,
+    dead_letter::{Reason, Refusal},
+    intake::Arrival,
+    pipeline::{Admission, Piece, Verdict},
+    store,
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(publish))
+    Routes::new().routes(routes!(publish)).routes(routes!(forward)).routes(routes!(webhook))
 }
 
 #[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct Receipt {
-    event_id: String,
-    tenant: String,
-    source: String,
-    r#type: String,
-    received_at: Stamp,
-    message_count: usize,
+#[serde(untagged)]
+enum Receipt {
+    #[serde(rename_all = "camelCase")]
+    Event {
+        event_id: String,
+        tenant: String,
+        source: String,
+        r#type: String,
+        received_at: Stamp,
+        message_count: usize,
+    },
+    /// It was counted and dropped.
+    Ignored { ignored: bool },
+    /// It is kept as a dead letter.
+    Refused { reason: Reason, detail: String },
 }
 
-/// Publish one CloudEvent.
+impl From<Admission> for Receipt {
+    fn from(admission: Admission) -> Receipt {
+        match admission {
+            Admission::New(receipt) | Admission::Repeat(receipt) => Receipt::Event {
+                event_id: receipt.event.id,
+                tenant: receipt.event.tenant,
+                source: receipt.event.source,
+                r#type: receipt.event.kind,
+                received_at: Stamp(receipt.received),
+                message_count: receipt.messages,
+            },
+            Admission::Ignored => Receipt::Ignored { ignored: true },
+            Admission::Refused(Refusal { reason, detail }) => Receipt::Refused { reason, detail },
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Receipts {
+    One(Receipt),
+    /// For an array, or anything else that holds several events.
+    Several(Vec<Receipt>),
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Origin {
+    /// The source of an event that is not a CloudEvent.
+    source: Option<String>,
+}
+
+/// Publish events.
 ///
-/// An event that is refused is not kept: 409 if its id was used with other content, and 422 if it
-/// breaks its contract.
+/// Takes a CloudEvent (structured, batched or in binary mode), or anything else that a queue could
+/// bring. What is refused is not kept: 409 if an id was used with other content, and 422 if a
+/// contract is broken. A batch with one event that breaks its contract is refused whole.
 #[utoipa::path(
     post, path = "/events", security(("key" = ["publish"])),
-    params(("Idempotency-Key" = Option<String>, Header, description = "Stands in for a missing id")),
+    params(Origin, ("Idempotency-Key" = Option<String>, Header, description = "Stands in for a missing id")),
     request_body(content((Object = "application/cloudevents+json"), (Object = "application/json"))),
     responses(
-        (status = 202, description = "The event is durable", body = Receipt),
-        (status = 200, description = "A repeat, with the first receipt", body = Receipt),
+        (status = 202, description = "It is durable", body = Receipts),
+        (status = 200, description = "A repeat, with the first receipt", body = Receipts),
     ),
 )]
 async fn publish(
     app: App,
     caller: Publish,
+    Params(Origin { source }): Params<Origin>,
     headers: HeaderMap,
     Text(body): Text,
-) -> Result<(StatusCode, Json<Receipt>)> {
-    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
-    let arrival = Arrival {
-        id: header("idempotency-key"),
-        tenant: caller.tenant.clone(),
-        ..Arrival::default()
+) -> Result<(StatusCode, Json<Receipts>)> {
+    let arrival = Arrival { source, tenant: caller.tenant.clone(), ..arrival_of(&headers) };
+    let pieces = examine(&app, &caller, &body, &arrival)?;
+    let is_batch =
+        pieces.len() > 1 || crate::text::without_bom(&body).trim_start().starts_with('[');
+    let refuse = |position: usize, refusal: &Refusal| {
+        let problem = Problem::from(refusal.clone());
+        if is_batch { problem.with("position", position) } else { problem }
     };
-    let input = intake::read(&body, &arrival)?;
-    caller.narrowed_to(Some(input.event.head.tenant.clone()))?;
+    for (position, piece) in pieces.iter().enumerate() {
+        if let Verdict::Refuse(refusal) = &piece.verdict {
+            return Err(refuse(position, refusal));
+        }
+    }
 
-    let (status, receipt) = match app.admit(app.examine(input, false)?, None).await? {
-        Admission::New(receipt) => (StatusCode::ACCEPTED, receipt),
-        Admission::Repeat(receipt) => (StatusCode::OK, receipt),
-        Admission::Conflict(refusal) => return Err(refusal.into()),
-    };
-    let receipt = Receipt {
-        event_id: receipt.event.id,
-        tenant: receipt.event.tenant,
-        source: receipt.event.source,
-        r#type: receipt.event.kind,
-        received_at: Stamp(receipt.received),
-        message_count: receipt.messages,
-    };
-    Ok((status, Json(receipt)))
+    let app = &app;
+    let admissions =
+        each(pieces, |piece| async move { app.take(piece.verdict, &piece.original, None).await })
+            .await?;
+    for (position, admission) in admissions.iter().enumerate() {
+        if let Admission::Refused(refusal) = admission {
+            return Err(refuse(position, refusal));
+        }
+    }
+    let is_repeat = admissions.iter().all(|admission| matches!(admission, Admission::Repeat(_)));
+    let mut receipts: Vec<_> = admissions.into_iter().map(Receipt::from).collect();
+    let receipts =
+        if is_batch { Receipts::Several(receipts) } else { Receipts::One(receipts.remove(0)) };
+    Ok((if is_repeat { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(receipts)))
+}
+
+/// Pass on a message from somewhere else, as a bridge does.
+///
+/// As on a queue, what is refused is kept as a dead letter.
+#[utoipa::path(
+    post, path = "/events/forward", security(("key" = ["publish"])),
+    request_body(content((Object = "application/json"))),
+    responses((status = 202, description = "Each event, or its dead letter, is durable", body = Vec<Receipt>)),
+)]
+async fn forward(
+    app: App,
+    caller: Publish,
+    Text(body): Text,
+) -> Result<(StatusCode, Json<Vec<Receipt>>)> {
+    let arrival = Arrival { tenant: caller.tenant.clone(), ..Arrival::default() };
+    keep(&app, examine(&app, &caller, &body, &arrival)?).await
+}
+
+/// Take a signed webhook for a source that has `webhook` set.
+///
+/// The signature stands in for a key. What is refused is kept as a dead letter.
+#[utoipa::path(
+    post, path = "/events/webhook/{source}", operation_id = "take_webhook",
+    params(("source" = String, Path)), request_body(content((Object = "application/json"))),
+    responses((status = 202, description = "Each event, or its dead letter, is durable", body = Vec<Receipt>)),
+)]
+async fn webhook(
+    app: App,
+    Id(source): Id,
+    headers: HeaderMap,
+    Text(body): Text,
+) -> Result<(StatusCode, Json<Vec<Receipt>>)> {
+    let refused = || Problem::new(StatusCode::UNAUTHORIZED, "the source or the signature is wrong");
+    let signed =
+        app.catalog.settings.sources.get(&source).and_then(|source| source.webhook.as_ref());
+    let signed = signed.ok_or_else(refused)?;
+    let secrets = app.secret(&signed.secret).await.map_err(|error| {
+        tracing::error!(error, "request failed");
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the source's secret cannot be read")
+    })?;
+    let mut arrival = Arrival { source: Some(source), ..arrival_of(&headers) };
+    // One a line, so that an old and a new one can both be valid for a while.
+    let mut secrets = secrets.lines().map(str::trim).filter(|secret| !secret.is_empty());
+    if !secrets.any(|secret| signed.scheme.verify(secret, &arrival, &body, app.now())) {
+        return Err(refused());
+    }
+    let body = signed.scheme.describe(&mut arrival, body);
+    keep(&app, app.examine(&body, &arrival, false)).await
+}
+
+/// A request's headers, as the attributes of its event.
+pub fn arrival_of(headers: &HeaderMap) -> Arrival {
+    let mut arrival = Arrival::default();
+    // A dead letter keeps the attributes.
+    for (name, value) in
+        headers.iter().filter(|(name, _)| !matches!(name.as_str(), "authorization" | "cookie"))
+    {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        match name.as_str().starts_with("ce-") {
+            true => arrival.add_attribute(
+                name.as_str(),
+                &percent_encoding::percent_decode_str(&value).decode_utf8_lossy(),
+            ),
+            false => arrival.add_attribute(name.as_str(), &value),
+        }
+    }
+    arrival.id = arrival.attributes.get("idempotency-key").cloned();
+    arrival
+}
+
+fn examine<'a>(
+    app: &App,
+    caller: &Publish,
+    body: &'a str,
+    arrival: &'a Arrival,
+) -> Result<Vec<Piece<'a>>> {
+    let pieces = app.examine(body, arrival, false);
+    for event in pieces.iter().filter_map(|piece| piece.original.event.as_ref()) {
+        caller.narrowed_to(Some(event.tenant.clone()))?;
+    }
+    Ok(pieces)
+}
+
+async fn keep(app: &App, pieces: Vec<Piece<'_>>) -> Result<(StatusCode, Json<Vec<Receipt>>)> {
+    let admissions = each(pieces, |piece| app.take_or_bury(piece, None)).await?;
+    Ok((StatusCode::ACCEPTED, Json(admissions.into_iter().map(Receipt::from).collect())))
+}
+
+/// Side by side, unless they are ordered.
+async fn each<'a, F: Future<Output = store::Result<Admission>>>(
+    pieces: Vec<Piece<'a>>,
+    take: impl Fn(Piece<'a>) -> F,
+) -> store::Result<Vec<Admission>> {
+    let is_ordered = |piece: &Piece| matches!(&piece.verdict, Verdict::Take(event) if event.plan.place.is_some());
+    let at_once = if pieces.iter().any(is_ordered) { 1 } else { 25 };
+    let taken: Vec<_> = pieces.into_iter().map(|piece| Box::pin(take(piece))).collect();
+    stream::iter(taken).buffered(at_once).collect::<Vec<_>>().await.into_iter().collect()
 }

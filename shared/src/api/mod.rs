@@ -11,6 +11,7 @@ mod notifications;
 mod problem;
 mod recipients;
 mod request;
+mod sources;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use axum::{
     http::{Request, StatusCode},
     routing::get,
 };
+pub use events::arrival_of;
 pub use problem::Problem;
 pub use request::{Body, Params, Stamp, Text};
 use utoipa::openapi::{
@@ -41,7 +43,7 @@ type App = axum::extract::State<Arc<Pipeline>>;
 /// How long a request may work. API Gateway hangs up at 30 seconds.
 const TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(28);
 
-/// What `ingest` serves.
+/// What `ingest` serves: `/events` and everything below it.
 pub fn ingest(pipeline: Arc<Pipeline>) -> Router {
     Router::from(events::routes()).with_state(pipeline)
 }
@@ -58,6 +60,7 @@ fn admin_routes() -> Routes {
     (notifications::routes().merge(audit::routes()).merge(dead_letters::routes()))
         .merge(recipients::routes())
         .merge(keys::routes())
+        .merge(sources::routes())
         .merge(health::routes())
 }
 

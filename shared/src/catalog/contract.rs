@@ -5,21 +5,66 @@ use crate::{
     dead_letter::{Reason, Refusal},
     event::Event,
     intake::{Arrival, Input},
-    text::suggestion,
+    text::{fits, suggestion},
 };
 
 pub struct Kept<'a> {
     pub event_type: &'a EventType,
     /// The event named no version, and was taken as the lowest.
     pub version_assumed: bool,
+    /// The event as rules and templates see it: brought up to the newest version.
+    pub current: Event,
 }
 
 impl Catalog {
+    /// The source of an input that may not name one: by its address or, without one, the only source
+    /// that it could be.
+    pub fn source_of<'a>(&'a self, arrival: &'a Arrival, kind: Option<&str>) -> Option<&'a str> {
+        fn only<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a str> {
+            names.next().filter(|_| names.next().is_none()).map(String::as_str)
+        }
+        let sources = || self.settings.sources.iter();
+        arrival.source.as_deref().or_else(|| {
+            let by_address = arrival.via.iter().flat_map(|via| {
+                sources()
+                    .filter(move |(name, source)| source.is_at(name, via))
+                    .map(|(name, _)| name)
+            });
+            let declares =
+                |name: &&String| kind.is_some_and(|kind| self.event_type(name, kind).is_some());
+            only(by_address.clone())
+                .or_else(|| only(by_address.filter(declares)))
+                .or_else(|| {
+                    only(sources().filter(|(_, source)| source.direct).map(|(name, _)| name))
+                })
+                .or_else(|| only(self.settings.sources.keys().filter(declares)))
+                .or_else(|| only(self.settings.sources.keys()))
+        })
+    }
+
+    /// Whether the event is of a type that its source lists as of no interest.
+    pub fn ignores(&self, event: &Event) -> bool {
+        let (kind, source) = (&event.head.kind, &event.head.source);
+        // As among types, an exact name wins, and then the longer pattern.
+        let rank = |name: &String| (name == kind, name.len());
+        let patterns =
+            self.settings.sources.get(source).into_iter().flat_map(|source| &source.ignore);
+        let best = patterns.filter(|pattern| fits(pattern, kind)).map(rank).max();
+        best.is_some() && best > self.event_type(source, kind).map(|declared| rank(&declared.name))
+    }
+
     /// Finds the event's type and checks the event against it, filling in its version.
     pub fn check_contract(&self, input: &mut Input) -> Result<Kept<'_>, Refusal> {
         let Input { event, arrival } = input;
+        if let Some(time) = event.attributes.get("time") {
+            let problem = format!(
+                "`time` is {time}, not a date and time with an offset, like 2027-01-31T09:00:00Z"
+            );
+            return Err(Reason::Malformed.because(problem));
+        }
         let event_type = self.find_type(event)?;
         self.check_arrival(&event_type.source, arrival)?;
+        event.head.declared = Some(event_type.name.clone()).filter(|name| *name != event.head.kind);
 
         if let Some(version) = event.attributes.get("dataversion") {
             let problem = format!("`dataversion` is {version}, which is not a version number");
@@ -29,32 +74,50 @@ impl Catalog {
         let version_assumed = event.head.version.is_none() && lowest.is_some();
         event.head.version = event.head.version.or(lowest);
         event_type.check_shape(event)?;
-        Ok(Kept { event_type, version_assumed })
+
+        let current =
+            event_type.upcast(event.clone()).map_err(|why| Reason::Schema.because(why))?;
+        if current.head.version != event.head.version {
+            let after = |refusal: Refusal| {
+                refusal.reason.because(format!("after its upcast, {}", refusal.detail))
+            };
+            event_type.check_shape(&current).map_err(after)?;
+        }
+        Ok(Kept { event_type, version_assumed, current })
     }
 
     fn find_type(&self, event: &Event) -> Result<&EventType, Refusal> {
         let (kind, source) = (&event.head.kind, &event.head.source);
-        self.event_type(source, kind).ok_or_else(|| match self.types.get(kind) {
-            Some(declared) => Reason::WrongSource.because(format!(
-                "`{kind}` is declared for source `{}`, and this one says `{source}`",
-                declared[0].source,
-            )),
-            None => Reason::UnknownType.because(format!(
-                "the catalog has no type `{kind}`{}",
-                suggestion(kind, self.types.keys().map(String::as_str)),
-            )),
+        self.event_type(source, kind).ok_or_else(|| {
+            let mut sources = self.settings.sources.keys();
+            let is_home = |other: &&String| {
+                self.event_type(other, kind).is_some_and(|found| found.name != "*")
+            };
+            match sources.find(is_home) {
+                Some(home) => Reason::WrongSource.because(format!(
+                    "`{kind}` is declared for source `{home}`, and this one is from `{source}`"
+                )),
+                None => Reason::UnknownType.because(format!(
+                    "the catalog has no type `{kind}`{}",
+                    suggestion(kind, self.types.keys().map(String::as_str)),
+                )),
+            }
         })
     }
 
-    fn check_arrival(&self, source: &str, arrival: &Arrival) -> Result<(), Refusal> {
-        let sources = &self.settings.sources;
-        let wrong_topic = arrival.topic.as_ref().filter(|&topic| match &sources[source].topic {
-            Some(declared) => declared.arn() != topic,
-            None => sources.values().flat_map(|other| &other.topic).any(|t| t.arn() == topic),
+    fn check_arrival(&self, name: &str, arrival: &Arrival) -> Result<(), Refusal> {
+        let (sources, source) = (&self.settings.sources, &self.settings.sources[name]);
+        let wrong_address = arrival.via.as_ref().filter(|via| {
+            !source.is_at(name, via)
+                && (source.has_address_like(via)
+                    || sources.iter().any(|(name, other)| other.is_at(name, via)))
         });
-        match wrong_topic.or(arrival.source.as_ref().filter(|arrived| *arrived != source)) {
+        let wrong_source = arrival.source.as_deref().filter(|arrived| *arrived != name);
+        match wrong_source
+            .or(wrong_address.filter(|_| arrival.source.is_none()).map(|via| via.address()))
+        {
             Some(address) => Err(Reason::WrongSource
-                .because(format!("it belongs to source `{source}`, but arrived from `{address}`"))),
+                .because(format!("it belongs to source `{name}`, but arrived from `{address}`"))),
             None => Ok(()),
         }
     }

@@ -5,8 +5,10 @@ use std::{collections::BTreeMap, sync::OnceLock};
 use jsonschema::Validator;
 use serde::{Deserialize, Serialize};
 
+use super::upcast::Upcast;
 use crate::{
     channel::Channel,
+    clock::Period,
     json::Json,
     template::{Expression, Part, Scope, Template},
     text::shorten,
@@ -20,7 +22,13 @@ pub struct EventType {
     pub name: String,
     pub source: String,
     pub schemas: BTreeMap<u32, Schema>,
+    /// By the version that each one leads to.
+    pub upcasts: BTreeMap<u32, Upcast>,
     pub order: Option<Ordering>,
+    /// Silence for longer than this raises an alarm.
+    pub expect_every: Option<Period>,
+    /// On an exchange, if that is not the type's name.
+    pub routing_key: Option<String>,
     pub rules: Vec<Rule>,
 }
 
@@ -34,7 +42,7 @@ pub struct Ordering {
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Schema {
-    document: serde_json::Value,
+    pub document: serde_json::Value,
     #[serde(skip)]
     compiled: OnceLock<Result<Validator, String>>,
 }
@@ -108,7 +116,7 @@ impl Wording {
         };
         let mut content = Content::default();
         if channel == Channel::Webhook {
-            content.body = part(Part::Json)?.or_else(|| Some(scope.event.to_json().to_string()));
+            content.body = part(Part::Json)?.or_else(|| Some(scope.event_json().to_string()));
             return Ok(content);
         }
         content.body = part(Part::Body)?;

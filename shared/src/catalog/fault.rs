@@ -34,7 +34,7 @@ impl fmt::Display for Fault {
 
 /// A catalog file, without a byte-order mark and with plain line ends.
 #[derive(Clone)]
-pub(super) struct File {
+pub struct File {
     pub path: PathBuf,
     pub text: Arc<str>,
 }

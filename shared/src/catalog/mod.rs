@@ -8,15 +8,20 @@ mod event_type;
 mod fault;
 mod load;
 mod settings;
+mod source;
+mod upcast;
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
 pub use event_type::{Content, EventType, Ordering, Rule, Wording};
-pub use fault::Fault;
-pub use load::{Loaded, load};
+pub use fault::{Fault, File};
+pub use load::{Declaration, Example, Loaded, load};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-pub use settings::{Sender, Settings, Source};
+pub use settings::{Sender, Settings};
+pub use source::{Filter, Source, Topic};
+
+use crate::{event::Head, text::fits};
 
 #[derive(Serialize, Deserialize)]
 pub struct Catalog {
@@ -64,15 +69,32 @@ impl Catalog {
         serde_json::from_str(packed)
     }
 
-    pub fn event_type(&self, source: &str, name: &str) -> Option<&EventType> {
+    /// The type with exactly this name.
+    pub fn declared(&self, source: &str, name: &str) -> Option<&EventType> {
         self.types.get(name)?.iter().find(|packed| packed.source == source).map(Packed::get)
+    }
+
+    /// The type of an event: the one with its exact name, or else the longest pattern that fits.
+    pub fn event_type(&self, source: &str, kind: &str) -> Option<&EventType> {
+        self.declared(source, kind).or_else(|| {
+            let fitting =
+                self.types.keys().filter(|pattern| pattern.contains('*') && fits(pattern, kind));
+            fitting
+                .filter_map(|pattern| self.declared(source, pattern))
+                .max_by_key(|found| found.name.len())
+        })
     }
 
     pub fn event_types(&self) -> impl Iterator<Item = &EventType> {
         self.types.values().flatten().map(Packed::get)
     }
 
-    pub fn rule(&self, source: &str, kind: &str, name: &str) -> Option<&Rule> {
-        self.event_type(source, kind)?.rules.iter().find(|rule| rule.name == name)
+    /// The type under which a stored event was taken in, if the catalog still has it.
+    pub fn type_of(&self, event: &Head) -> Option<&EventType> {
+        self.declared(&event.source, event.declared_type())
+    }
+
+    pub fn rule(&self, event: &Head, name: &str) -> Option<&Rule> {
+        self.type_of(event)?.rules.iter().find(|rule| rule.name == name)
     }
 }

@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use lettre::message::Mailbox;
 use serde::{Deserialize, Serialize};
 
+use super::source::{Addresses, Source};
 use crate::{
     channel::Channel,
     clock::{DAY, Period},
@@ -23,15 +24,17 @@ pub struct Settings {
     pub webhook: Webhook,
     pub retry: Retry,
     pub retention: Retention,
+    pub outcomes: Outcomes,
     /// If set, nobody else is sent anything. Usually set by an environment.
     only_to: Option<Vec<Allowed>>,
     env: BTreeMap<String, Environment>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Source {
-    pub topic: Option<Topic>,
+pub struct Outcomes {
+    /// Where `tocsin bridge amqp` publishes them.
+    pub exchange: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -69,7 +72,8 @@ pub struct Retention {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Environment {
-    sources: BTreeMap<String, Source>,
+    sources: BTreeMap<String, Addresses>,
+    outcomes: Outcomes,
     email: Email,
     sms: Sms,
     webhook: Option<Webhook>,
@@ -114,7 +118,10 @@ impl Settings {
             return Err(format!("there is no `[env.{name}]`{hint}"));
         };
         self.env.clear();
-        self.sources.extend(env.sources);
+        for (name, addresses) in env.sources {
+            self.sources.entry(name).or_default().move_to(addresses);
+        }
+        self.outcomes.exchange = env.outcomes.exchange.or(self.outcomes.exchange.take());
         self.email.from = env.email.from.or(self.email.from.take());
         self.email.rate = env.email.rate.or(self.email.rate);
         self.sms.rate = env.sms.rate.or(self.sms.rate);
@@ -123,39 +130,6 @@ impl Settings {
             self.webhook = webhook;
         }
         Ok(())
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Topic(String);
-
-impl Topic {
-    pub fn arn(&self) -> &str {
-        &self.0
-    }
-
-    pub fn region(&self) -> &str {
-        self.0.split(':').nth(3).unwrap_or_default()
-    }
-
-    pub fn is_fifo(&self) -> bool {
-        self.0.ends_with(".fifo")
-    }
-}
-
-impl TryFrom<String> for Topic {
-    type Error = &'static str;
-    fn try_from(arn: String) -> Result<Self, Self::Error> {
-        let plain = arn.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":-_.".contains(&byte));
-        match arn.split(':').collect::<Vec<_>>()[..] {
-            ["arn", _, "sns", region, _, name]
-                if plain && !region.is_empty() && !name.is_empty() =>
-            {
-                Ok(Topic(arn))
-            }
-            _ => Err("a topic is an ARN, like arn:aws:sns:eu-west-1:123456789012:orders"),
-        }
     }
 }
 

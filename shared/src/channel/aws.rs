@@ -20,6 +20,8 @@ pub(super) fn reply_to<E: ProvideErrorMetadata + std::error::Error + 'static>(
     match status {
         // Neither service takes an idempotency token, and either can fail after accepting.
         500.. => Reply::Unknown(text),
+        // It takes hours to come back, and someone should hear of it.
+        _ if text.to_lowercase().contains("daily") => Reply::Unwilling(text),
         429 => Reply::Throttled(text),
         _ if code.starts_with("Throttl") => Reply::Throttled(text),
         401 | 403 => Reply::Unwilling(text),

@@ -70,7 +70,8 @@ impl Breaker {
         match reply {
             Reply::Accepted(_) => (self.failures, self.open, self.disabled) = (0, None, false),
             // The provider is up, and judged one message.
-            Reply::Rejected(_) | Reply::Throttled(_) => (self.failures, self.open) = (0, None),
+            Reply::Rejected(_) => (self.failures, self.open) = (0, None),
+            Reply::Throttled(_) => {}
             Reply::Gone(_) => (self.open, self.disabled) = (None, true),
             _ if self.open.is_some() => {}
             Reply::Unwilling(_) => self.open = Some(opened),

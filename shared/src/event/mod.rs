@@ -25,6 +25,9 @@ pub struct Head {
     pub source: String,
     #[serde(rename = "y")]
     pub kind: String,
+    /// The pattern that its type matched, if the catalog does not name the type exactly.
+    #[serde(rename = "d", default, skip_serializing_if = "Option::is_none")]
+    pub declared: Option<String>,
     #[serde(rename = "n")]
     pub tenant: String,
     #[serde(rename = "t", default, skip_serializing_if = "Option::is_none")]
@@ -45,6 +48,11 @@ impl Head {
         Identity::new(&self.tenant, &self.source, &self.id)
     }
 
+    /// What the catalog calls its type.
+    pub fn declared_type(&self) -> &str {
+        self.declared.as_deref().unwrap_or(&self.kind)
+    }
+
     pub fn correlation_id(&self) -> &str {
         self.correlation.as_deref().unwrap_or(&self.id)
     }
@@ -60,8 +68,9 @@ pub struct Event {
 
 impl Event {
     /// Equal for a repeat of this event, and different for a conflict with it.
-    pub fn fingerprint(&self) -> String {
-        let version = self.head.version.unwrap_or(1).to_string();
+    /// A version that was only assumed is left out, since it changes with the catalog.
+    pub fn fingerprint(&self, version_assumed: bool) -> String {
+        let version = self.head.version.filter(|_| !version_assumed).unwrap_or(1).to_string();
         Digest::of(&[&self.head.kind, &version, &self.data.canonical()]).hex(12)
     }
 

@@ -1,16 +1,56 @@
-//! CloudEvents 1.0 in structured JSON, Tocsin's native form.
+//! CloudEvents 1.0, Tocsin's native form: structured, or in binary mode with `ce-` attributes.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::Arrival;
 use crate::{
+    clock::Time,
     event::{DEFAULT_TENANT, Event, HOPS, Head},
     json::{Fields, Json},
     text::check_name,
 };
 
-pub(super) fn read(json: &Json, arrival: &Arrival) -> Result<Event, String> {
-    let mut attributes = Attributes::new(json)?;
+/// How the HTTP, Kafka and AMQP bindings begin an attribute's name.
+const PREFIXES: [&str; 4] = ["ce-", "ce_", "cloudevents_", "cloudevents:"];
+
+pub(super) fn is_structured(json: &Json) -> bool {
+    json.fields().is_some_and(|all| all.keys().any(|name| name.eq_ignore_ascii_case("specversion")))
+}
+
+pub(super) fn is_one(json: &Json, arrival: &Arrival) -> bool {
+    is_structured(json) || binary(arrival).is_some()
+}
+
+/// The attributes of a binary-mode event, if that is what arrived.
+pub(super) fn binary(arrival: &Arrival) -> Option<Fields> {
+    let attribute = |(name, value): (&String, &String)| {
+        let name = PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix))?;
+        Some((name.to_owned(), value.as_str().into()))
+    };
+    let fields: Fields = arrival.attributes.iter().filter_map(attribute).collect();
+    fields.contains_key("specversion").then_some(fields)
+}
+
+/// A structured event's attributes, under lower-case names.
+pub(super) fn attributes(json: &Json) -> Result<Fields, String> {
+    let fields = json.fields().ok_or("an event is a JSON object, and this is not one")?;
+    let mut attributes = Fields::with_capacity(fields.len());
+    for (name, value) in fields {
+        let name = name.to_lowercase();
+        if attributes.insert(name.clone(), value.clone()).is_some_and(|other| other != *value) {
+            return Err(format!("`{name}` is given twice, in different letter case"));
+        }
+    }
+    Ok(attributes)
+}
+
+pub(super) fn read(
+    mut fields: Fields,
+    source: Option<&str>,
+    arrival: &Arrival,
+) -> Result<Event, String> {
+    fields.retain(|_, value| *value != Json::Null);
+    let mut attributes = Attributes(fields);
     if let Some(version) = attributes.name("specversion")?.filter(|version| version != "1.0") {
         return Err(format!("`specversion` is {version}; only 1.0 is read"));
     }
@@ -20,16 +60,22 @@ pub(super) fn read(json: &Json, arrival: &Arrival) -> Result<Event, String> {
         check_name(name, &value).map(|()| value)
     };
     let kind = required("type", None)?;
-    let source = required("source", arrival.source.as_deref())?;
-    let id = required("id", arrival.id.as_deref())?;
+    let source = required("source", source)?;
+    let id = required("id", arrival.id.as_deref()).map_err(|problem| match arrival.via {
+        Some(super::Via::Exchange(_)) => format!(
+            "{problem}, so a redelivery could not be recognised; set `message_id`, or map `id`"
+        ),
+        _ => problem,
+    })?;
     let tenant = required("tenant", arrival.tenant.as_deref().or(Some(DEFAULT_TENANT)))?;
 
     let head = Head {
-        time: attributes.optional("time")?.map(|time| time.parse()).transpose()?,
+        time: attributes.time(),
         version: attributes.version(),
         correlation: attributes.optional("correlationid")?.filter(|other| *other != id),
         traceparent: attributes.optional("traceparent")?,
         hops: attributes.optional(HOPS)?.and_then(|hops| hops.parse().ok()),
+        declared: None,
         id,
         source,
         kind,
@@ -39,24 +85,10 @@ pub(super) fn read(json: &Json, arrival: &Arrival) -> Result<Event, String> {
     Ok(Event { head, data, attributes: attributes.0 })
 }
 
-/// The attributes not yet taken, under lower-case names, without the null ones.
+/// The attributes not yet taken.
 struct Attributes(Fields);
 
 impl Attributes {
-    fn new(json: &Json) -> Result<Self, String> {
-        let Json::Object(fields) = json else {
-            return Err("a CloudEvent is a JSON object, and this is not one".to_owned());
-        };
-        let mut attributes = Fields::with_capacity(fields.len());
-        for (name, value) in fields.iter().filter(|(_, value)| **value != Json::Null) {
-            let name = name.to_lowercase();
-            if attributes.insert(name.clone(), value.clone()).is_some_and(|other| other != *value) {
-                return Err(format!("`{name}` is given twice, in different letter case"));
-            }
-        }
-        Ok(Attributes(attributes))
-    }
-
     fn name(&mut self, name: &str) -> Result<Option<String>, String> {
         let Some(value) = self.0.shift_remove(name) else { return Ok(None) };
         let text = value.as_text().ok_or_else(|| format!("`{name}` is not a string"))?;
@@ -77,6 +109,14 @@ impl Attributes {
         Some(version)
     }
 
+    /// One that cannot be read is left for the contract check, so that its dead letter has a tenant.
+    fn time(&mut self) -> Option<Time> {
+        let text = self.0.get("time")?.as_text()?;
+        let time = if text.is_empty() { None } else { Some(text.parse().ok()?) };
+        self.0.shift_remove("time");
+        time
+    }
+
     fn data(&mut self) -> Result<Json, String> {
         match (self.0.shift_remove("data"), self.name("data_base64")?) {
             (Some(_), Some(_)) => Err("`data` and `data_base64` are both given".to_owned()),
@@ -86,7 +126,8 @@ impl Attributes {
                 let text = String::from_utf8(bytes).or(Err("`data_base64` is not UTF-8 text"))?;
                 let media_type = self.0.get("datacontenttype").and_then(Json::as_text);
                 if media_type.is_none_or(|media_type| media_type.to_lowercase().contains("json")) {
-                    super::parse("`data_base64`", &text)
+                    Json::parse(&text)
+                        .map_err(|error| format!("`data_base64` is not valid JSON: {error}"))
                 } else {
                     Ok(text.as_str().into())
                 }

@@ -1,11 +1,27 @@
-//! Reads what a publisher sent: takes off the envelopes, and finds the event inside.
+//! Reads what a publisher sent: takes off the envelopes, and finds the events inside.
+//!
+//! Each format is a module with one `open` function, listed in [`ENVELOPES`]. What is left when no
+//! envelope fits is a CloudEvent or bare data, which [`payload`] makes an event of.
 
+pub mod amqp;
+mod batch;
 mod cloudevent;
+mod eventbridge;
+mod masstransit;
+mod payload;
+mod records;
+mod s3;
+pub mod signed;
 mod sns;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    catalog::Catalog,
     clock::Time,
     dead_letter::{Reason, Refusal},
     event::Event,
@@ -15,8 +31,14 @@ use crate::{
 /// The largest input, in bytes: what SQS takes.
 pub const MAX_BODY: usize = 1024 * 1024;
 
-/// What the transport knows about an input. Envelopes nearer the publisher override it.
+/// The most events in one input.
+pub const MAX_EVENTS: usize = 1000;
+
+const MAX_ENVELOPES: usize = 8;
+
+/// What is known about an input besides its body. Envelopes nearer the publisher override it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Arrival {
     /// Stands in for the id of an event that has none.
     pub id: Option<String>,
@@ -24,10 +46,45 @@ pub struct Arrival {
     pub time: Option<Time>,
     /// The catalog source it is known to have come from.
     pub source: Option<String>,
-    /// The SNS topic it came through.
-    pub topic: Option<String>,
+    /// The address that delivered it: the outermost envelope's.
+    pub via: Option<Via>,
     /// The tenant of an event that names none.
     pub tenant: Option<String>,
+    /// Message attributes or headers, under lower-case names.
+    pub attributes: BTreeMap<String, String>,
+    /// CloudEvents attributes that the envelopes supply, for bare data.
+    pub supplied: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    Topic(String),
+    /// An EventBridge event does not name its bus, so this is its `source`.
+    Bus(String),
+    Exchange(String),
+}
+
+impl Arrival {
+    /// Attributes are kept with a dead letter, so only a bounded number of short ones are read.
+    pub fn add_attribute(&mut self, name: &str, value: &str) {
+        if name.len() + value.len() <= 2048 && self.attributes.len() < 100 {
+            self.attributes.insert(name.to_lowercase(), value.to_owned());
+        }
+    }
+
+    fn supply(&mut self, name: &str, value: Option<&str>) {
+        if let Some(value) = value.filter(|value| (1..=2048).contains(&value.len())) {
+            self.supplied.insert(name.to_owned(), value.to_owned());
+        }
+    }
+
+    /// Takes the id and time of an envelope that is nearer the publisher than those before it.
+    fn enter(&mut self, id: Option<&str>, time: Option<&str>) {
+        let id = id.filter(|id| (1..=2048).contains(&id.len()));
+        self.id = id.map(str::to_owned).or(self.id.take());
+        self.time = time.and_then(|time| time.parse().ok()).or(self.time);
+    }
 }
 
 /// An event and how it came.
@@ -36,92 +93,137 @@ pub struct Input {
     pub arrival: Arrival,
 }
 
-/// An envelope format. `None` if the JSON is not in this format, and otherwise its contents.
-type Envelope = fn(&Json, &mut Arrival) -> Option<Result<Json, String>>;
-
-const ENVELOPES: &[Envelope] = &[sns::open];
-
-pub fn read(body: &str, arrival: &Arrival) -> Result<Input, Refusal> {
-    let mut arrival = arrival.clone();
-    let event = unwrap(body, &mut arrival)
-        .and_then(|json| cloudevent::read(&json, &arrival))
-        .map_err(|problem| Reason::Malformed.because(problem))?;
-    Ok(Input { event, arrival })
+/// One of the things that an input holds.
+pub struct Part {
+    pub reading: Reading,
+    /// What the transport nearest the publisher calls it.
+    pub delivery: Option<String>,
+    /// If the input holds several: this part alone, and how it arrived.
+    pub alone: Option<(String, Arrival)>,
 }
 
-fn unwrap(body: &str, arrival: &mut Arrival) -> Result<Json, String> {
-    if body.len() > MAX_BODY {
-        return Err(format!("the body is larger than {MAX_BODY} bytes"));
-    }
-    let mut json = parse("the body", body)?;
-    // Each layer is a JSON string within the last, so escaping bounds their number.
-    while let Some(contents) = ENVELOPES.iter().find_map(|open| open(&json, arrival)) {
-        json = contents?;
-    }
-    Ok(json)
+pub enum Reading {
+    Event(Box<Input>),
+    /// A service checking that it can reach us.
+    Ping(&'static str),
+    Unreadable(Refusal),
 }
 
-fn parse(what: &str, text: &str) -> Result<Json, String> {
-    if text.trim().is_empty() {
-        return Err(format!("{what} is empty"));
-    }
-    Json::parse(text).map_err(|error| format!("{what} is not valid JSON: {error}"))
+/// What is inside an envelope.
+enum Contents {
+    /// Not parsed yet, and perhaps not JSON.
+    Text(String),
+    Json(Json),
+    /// Data that is not to be searched for more envelopes.
+    Data(Json),
+    Several(Vec<Json>),
+    Ping(&'static str),
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+/// `None` if the JSON is not in this format.
+type Envelope = fn(&Json, &mut Arrival) -> Option<Result<Contents, String>>;
 
-    use super::*;
+const ENVELOPES: &[Envelope] = &[
+    sns::open,
+    eventbridge::open,
+    records::open,
+    s3::open,
+    masstransit::open,
+    amqp::open,
+    batch::open,
+];
 
-    fn read_json(body: serde_json::Value) -> Result<Input, Refusal> {
-        read(&body.to_string(), &Arrival { id: Some("sqs-id".into()), ..Arrival::default() })
-    }
-
-    #[test]
-    fn an_event_without_an_id_takes_the_one_nearest_its_publisher() {
-        let event = json!({"specversion": "1.0", "source": "s", "type": "T"});
-        assert_eq!(read_json(event.clone()).unwrap().event.head.id, "sqs-id");
-
-        let envelope = json!({
-            "Type": "Notification", "MessageId": "sns-id", "TopicArn": "arn:topic.fifo",
-            "Timestamp": "1970-01-01T00:00:01Z", "Message": event.to_string(),
-        });
-        let input = read_json(envelope).unwrap();
-        assert_eq!(input.event.head.id, "sns-id");
-        assert_eq!(input.arrival.topic.as_deref(), Some("arn:topic.fifo"));
-        assert_eq!(input.arrival.time, Some(Time(1000)));
-    }
-
-    #[test]
-    fn attribute_case_and_numeric_ids_make_no_difference() {
-        let input = read_json(json!({
-            "specVersion": "1.0", "ID": 7, "Source": "s", "Type": "T", "dataVersion": "v2",
-            "correlationId": "c", "Data": {"a": 1},
-        }));
-        assert_eq!(
-            input.unwrap().event.to_json().to_string(),
-            r#"{"specversion":"1.0","id":"7","source":"s","type":"T","tenant":"default","dataversion":2,"correlationid":"c","data":{"a":1}}"#,
+pub fn read(body: &str, arrival: &Arrival, catalog: &Catalog) -> Vec<Part> {
+    let mut reader = Reader { catalog, parts: Vec::new() };
+    let contents = match body.len() {
+        0..=MAX_BODY => Ok(Contents::Text(body.to_owned())),
+        _ => Err(format!("the body is larger than {MAX_BODY} bytes")),
+    };
+    reader.unwrap(contents, arrival.clone(), None, 0);
+    if reader.parts.len() > MAX_EVENTS {
+        reader.parts.clear();
+        reader.unwrap(
+            Err(format!("it holds more than {MAX_EVENTS} events")),
+            arrival.clone(),
+            None,
+            0,
         );
     }
+    reader.parts
+}
 
-    #[test]
-    fn a_refusal_names_its_cause() {
-        let base = json!({"specversion": "1.0", "id": "1", "source": "s", "type": "T"});
-        for (field, value, cause) in [
-            ("type", json!(null), "`type` is missing"),
-            ("id", json!({}), "`id` is not a string"),
-            ("tenant", json!(""), "`tenant` is empty"),
-            ("Tenant", json!("a\nb"), "control character"),
-            ("ID", json!("2"), "`id` is given twice"),
-            ("time", json!("01/02/2027"), "`01/02/2027` is not a date"),
-            ("specversion", json!("0.3"), "only 1.0"),
-            ("data_base64", json!("?"), "not base64"),
-        ] {
-            let mut event = base.clone();
-            event[field] = value;
-            let detail = read_json(event).err().unwrap().detail;
-            assert!(detail.contains(cause), "{detail}");
+struct Reader<'a> {
+    catalog: &'a Catalog,
+    parts: Vec<Part>,
+}
+
+impl Reader<'_> {
+    fn unwrap(
+        &mut self,
+        contents: Result<Contents, String>,
+        mut arrival: Arrival,
+        alone: Option<(String, Arrival)>,
+        depth: usize,
+    ) {
+        let delivery = arrival.id.clone();
+        let reading = match contents {
+            Err(problem) => Reading::Unreadable(Reason::Malformed.because(problem)),
+            Ok(Contents::Ping(what)) => Reading::Ping(what),
+            Ok(Contents::Text(text)) => {
+                let contents = payload::decode(&text, &arrival).map(Contents::Json);
+                return self.unwrap(contents, arrival, alone, depth);
+            }
+            Ok(Contents::Several(items)) => return self.split(items, &arrival, alone, depth),
+            Ok(Contents::Json(json)) => {
+                let is_sealed = depth == MAX_ENVELOPES || cloudevent::is_one(&json, &arrival);
+                let envelopes = if is_sealed { &[] } else { ENVELOPES };
+                let contents = envelopes.iter().find_map(|open| open(&json, &mut arrival));
+                return self.unwrap(
+                    contents.unwrap_or(Ok(Contents::Data(json))),
+                    arrival,
+                    alone,
+                    depth + 1,
+                );
+            }
+            Ok(Contents::Data(json)) => match payload::event(json, &arrival, self.catalog) {
+                Ok(event) => Reading::Event(Box::new(Input { event, arrival })),
+                Err(refusal) => Reading::Unreadable(refusal),
+            },
+        };
+        self.parts.push(Part { reading, delivery, alone });
+    }
+
+    fn split(
+        &mut self,
+        mut items: Vec<Json>,
+        arrival: &Arrival,
+        alone: Option<(String, Arrival)>,
+        depth: usize,
+    ) {
+        if items.len() == 1 {
+            return self.unwrap(Ok(Contents::Json(items.remove(0))), arrival.clone(), alone, depth);
+        }
+        for (position, item) in items.into_iter().enumerate() {
+            if self.parts.len() > MAX_EVENTS {
+                return;
+            }
+            let id = arrival.id.as_ref().map(|id| format!("{id}:{position}"));
+            let arrival = Arrival { id, ..arrival.clone() };
+            let alone = Some((item.to_string(), arrival.clone()));
+            self.unwrap(Ok(Contents::Json(item)), arrival, alone, depth);
+        }
+    }
+}
+
+fn text_in<'a>(json: &'a Json, name: &str) -> Option<&'a str> {
+    json.get(name)?.as_text()
+}
+
+/// The string and number values of an object, as attributes.
+fn add_attributes(arrival: &mut Arrival, object: Option<&Json>, value: fn(&Json) -> Option<&str>) {
+    for (name, attribute) in object.and_then(Json::fields).into_iter().flatten() {
+        if let Some(value) = value(attribute) {
+            arrival.add_attribute(name, value);
         }
     }
 }

@@ -3,6 +3,7 @@
 pub mod aws;
 mod http;
 mod queues;
+mod secrets;
 mod sqs;
 mod stream;
 mod timer;
@@ -53,8 +54,10 @@ impl Function {
         let catalog = Arc::new(Catalog::unpack(&packed)?);
         let config = aws::config().await;
         let (client, table) = (aws::dynamodb(&config), variable("TOCSIN_TABLE")?);
+        let stack = std::env::var("TOCSIN_STACK").unwrap_or_default();
+        let vault = Arc::new(secrets::SecretsManager::new(&config, stack));
         Ok(Function {
-            pipeline: Pipeline::new(catalog, client, &table, Arc::new(SystemClock)),
+            pipeline: Pipeline::new(catalog, client, &table, Arc::new(SystemClock), vault),
             config,
         })
     }

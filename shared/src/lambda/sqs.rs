@@ -48,18 +48,18 @@ impl From<SqsRecord> for QueueRecord {
         // On a standard queue a group only names a tenant, and promises no order.
         let is_fifo = attributes.sequence_number.is_some()
             || record.queue.is_some_and(|queue| queue.ends_with(".fifo"));
-        let source = record.message_attributes.and_then(|mut all| all.remove("tocsin-source"));
-        QueueRecord {
-            body: record.body.unwrap_or_default(),
-            group: attributes.message_group_id.filter(|_| is_fifo),
-            arrival: Arrival {
-                id: Some(record.message_id.clone()),
-                time: attributes.sent_timestamp.and_then(|millis| millis.parse().ok()).map(Time),
-                source: source.and_then(|attribute| attribute.string_value),
-                ..Arrival::default()
-            },
-            id: record.message_id,
+        let mut arrival = Arrival {
+            id: Some(record.message_id.clone()),
+            time: attributes.sent_timestamp.and_then(|millis| millis.parse().ok()).map(Time),
+            ..Arrival::default()
+        };
+        for (name, attribute) in record.message_attributes.into_iter().flatten() {
+            attribute.string_value.iter().for_each(|value| arrival.add_attribute(&name, value));
         }
+        arrival.source = arrival.attributes.get("tocsin-source").cloned();
+        let (body, group) =
+            (record.body.unwrap_or_default(), attributes.message_group_id.filter(|_| is_fifo));
+        QueueRecord { id: record.message_id, body, arrival, group }
     }
 }
 

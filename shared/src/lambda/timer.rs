@@ -13,8 +13,11 @@ pub async fn scheduler(relay: &Relay, deadline: Time) -> Result<Value, Error> {
         error.to_string()
     })?;
     let problems = health.stoppages();
-    let metrics =
-        [("Unhealthy", usize::from(!problems.is_empty())), ("DeadLetters", health.dead_letters)];
+    let metrics = [
+        ("Unhealthy", usize::from(!problems.is_empty())),
+        ("DeadLetters", health.dead_letters),
+        ("SilentTypes", health.silent_types.len()),
+    ];
     let names: Vec<_> =
         metrics.iter().map(|(name, _)| json!({"Name": name, "Unit": "Count"})).collect();
     let mut line = json!({
@@ -29,5 +32,7 @@ pub async fn scheduler(relay: &Relay, deadline: Time) -> Result<Value, Error> {
         line[name] = json!(value);
     }
     println!("{line}");
-    Ok(json!({"problems": problems, "deadLetters": health.dead_letters}))
+    Ok(
+        json!({"problems": problems, "deadLetters": health.dead_letters, "silentTypes": health.silent_types}),
+    )
 }

@@ -287,10 +287,10 @@ impl Message {
         })
     }
 
-    /// Makes a waiting message due at once.
-    pub fn wake(&mut self, now: Time) {
+    /// Moves a waiting message's due time.
+    pub fn wake(&mut self, at: Time) {
         if let State::Pending { due } = &mut self.state {
-            *due = now;
+            *due = at;
         }
     }
 

@@ -1,36 +1,21 @@
 //! Takes an event in. The conditional write of its ledger is the claim: whoever wins it fixes the
 //! event's one set of messages, and everyone else has a repeat or a conflict.
 
-use super::{Pipeline, Shift, attempt::Caller};
+use super::{Examined, Pipeline, Shift, attempt::Caller};
 use crate::{
     clock::Time,
     dead_letter::{Reason, Refusal},
     event::{Event, FanOut, Head, Ledger, Phase, Record},
-    intake::Input,
     json::Json,
-    message::{Message, Order},
-    outcome::MAX_HOPS,
-    route::{self, Plan},
+    message::Message,
     store::{Chunks, Race, Result, StoreError, Stored},
 };
-
-/// An event that keeps its contract, with the messages it calls for.
-pub struct Examined {
-    pub event: Event,
-    pub plan: Plan,
-    version_assumed: bool,
-}
-
-impl Examined {
-    pub(super) fn order(&self) -> Option<&Order> {
-        self.plan.place.as_ref()
-    }
-}
 
 pub enum Admission {
     New(Receipt),
     Repeat(Receipt),
-    Conflict(Refusal),
+    Ignored,
+    Refused(Refusal),
 }
 
 /// The same for an event and all its repeats.
@@ -47,28 +32,18 @@ impl Receipt {
 }
 
 impl Pipeline {
-    /// Everything that can be decided without the table.
-    pub fn examine(&self, mut input: Input, allow_old: bool) -> Result<Examined, Refusal> {
-        let head = &input.event.head;
-        if head.hops.is_some_and(|hops| hops > MAX_HOPS) {
-            return Err(Reason::Loop.because(format!("it descends from over {MAX_HOPS} outcomes")));
-        }
-        let oldest = self.now() - self.catalog.settings.retention();
-        if let Some(time) = head.time.or(input.arrival.time).filter(|&t| t < oldest && !allow_old) {
-            let problem = format!("it is from {time}, too long ago to be checked for repeats");
-            return Err(Reason::TooOld.because(problem));
-        }
-        let kept = self.catalog.check_contract(&mut input)?;
-        let plan = route::plan(kept.event_type, &input.event)?;
-        Ok(Examined { event: input.event, plan, version_assumed: kept.version_assumed })
-    }
-
     /// Makes the event durable. With a `shift`, also makes the first attempts; the caller must then
     /// hold a queue message that comes back if this does not return.
-    pub async fn admit(&self, examined: Examined, shift: Option<&Shift<'_>>) -> Result<Admission> {
+    pub(super) async fn admit(
+        &self,
+        examined: Examined,
+        shift: Option<&Shift<'_>>,
+    ) -> Result<Admission> {
         let (mut record, chunks) = self.draft(&examined, shift);
         let receipt = Receipt::of(&record.event, ledger(&record)?);
-        let Examined { event, plan, .. } = examined;
+        let Examined { current, plan, .. } = examined;
+        // Its messages record the version that it came in.
+        let event = Event { head: record.event.clone(), ..current };
 
         if !chunks.is_empty() {
             // A repeat would pay for the chunks again, and a conflict would strand them.
@@ -106,12 +81,12 @@ impl Pipeline {
     }
 
     fn draft(&self, examined: &Examined, shift: Option<&Shift>) -> (Stored<Record>, Chunks) {
-        let Examined { event, plan, version_assumed } = examined;
+        let Examined { event, plan, version_assumed, .. } = examined;
         let now = self.now();
         let mut chunks = Chunks::new(event.head.key());
         let mut ledger = Ledger {
             received: now,
-            fingerprint: event.fingerprint(),
+            fingerprint: event.fingerprint(*version_assumed),
             data: chunks.add(event.data.to_string()),
             attributes: (!event.attributes.is_empty())
                 .then(|| chunks.add(Json::from(event.attributes.clone()).to_string())),
@@ -143,7 +118,7 @@ impl Pipeline {
     ) -> Result<Admission> {
         let first = ledger(theirs)?;
         if first.fingerprint != ledger(ours)?.fingerprint {
-            return Ok(Admission::Conflict(Reason::Conflict.because(format!(
+            return Ok(Admission::Refused(Reason::Conflict.because(format!(
                 "event `{}` was received at {} with another type, version or data",
                 theirs.event.id, first.received,
             ))));
@@ -155,7 +130,7 @@ impl Pipeline {
         Ok(Admission::Repeat(Receipt::of(&theirs.event, first)))
     }
 
-    /// The event that `record` belongs to, with its payload.
+    /// The event that `record` belongs to, with its payload in the newest version it can be brought to.
     pub(super) async fn event_of(&self, record: &Record) -> Result<std::sync::Arc<Event>> {
         let key = record.event.key();
         let load = async {
@@ -171,11 +146,15 @@ impl Pipeline {
                 Some(blob) => self.table.blob(&key, blob, Json::parse).await?,
                 None => Json::Null,
             };
-            Ok(Event {
+            let event = Event {
                 head: owner.event.clone(),
                 attributes: attributes.fields().cloned().unwrap_or_default(),
                 data: self.table.blob(&key, &ledger.data, Json::parse).await?,
-            })
+            };
+            // If an upcast added since cannot take it, its templates will say what is missing.
+            let current =
+                self.catalog.type_of(&event.head).and_then(|kind| kind.upcast(event.clone()).ok());
+            Ok(Event { data: current.map_or(event.data, |current| current.data), ..event })
         };
         match record.message.as_ref().and(record.ledger.as_ref()) {
             // No other message will ask for it.

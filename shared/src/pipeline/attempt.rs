@@ -52,6 +52,7 @@ impl Shift<'_> {
         match cleared {
             Ok(cleared) => return self.send(record, at, cleared, caller).await,
             Err(Stop::Broken(error)) => return Err(error),
+            Err(Stop::Exists(existing)) => return Ok(Race::Lost(Some(existing))),
             Err(Stop::Wait(why, until)) => message.wait(at, why, until),
             Err(Stop::Hold(why, until)) => message.hold(at, why, until, fastrand::f64()),
             Err(Stop::End(status, why)) => message.end(at, status, why),

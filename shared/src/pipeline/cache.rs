@@ -8,7 +8,7 @@ use std::{
 
 use tokio::sync::OnceCell;
 
-use crate::{clock::Time, store::Result};
+use crate::clock::Time;
 
 type Slots<V> = HashMap<String, (Time, Arc<OnceCell<Arc<V>>>)>;
 
@@ -23,12 +23,12 @@ impl<V> Cache<V> {
         Cache { lifetime, capacity, slots: Mutex::default() }
     }
 
-    pub async fn get(
+    pub async fn get<E>(
         &self,
         key: &str,
         now: Time,
-        load: impl Future<Output = Result<V>>,
-    ) -> Result<Arc<V>> {
+        load: impl Future<Output = Result<V, E>>,
+    ) -> Result<Arc<V>, E> {
         let slot = self.slot(key, now);
         slot.get_or_try_init(|| async { load.await.map(Arc::new) }).await.cloned()
     }

@@ -7,10 +7,10 @@ use crate::{
     catalog::Content,
     channel::{Channel, Delivery, Provider},
     clock::{MINUTE, Time},
-    event::{Event, Record},
+    event::{Event, Head, Record},
     message::{Message, Reason, Status, Why},
     recipient::{Address, Audience, Recipient},
-    store::{StoreError, Write},
+    store::{Item, StoreError, Stored, Write},
     template::Scope,
     text::name_of,
 };
@@ -37,6 +37,8 @@ pub(super) enum Stop {
     /// Wait for an unwilling provider, until at least this time.
     Hold(Why, Time),
     End(Status, Why),
+    /// The record was to be new, and is not.
+    Exists(Box<Stored<Record>>),
     Broken(StoreError),
 }
 
@@ -59,7 +61,7 @@ impl Stop {
 impl Shift<'_> {
     pub(super) async fn clear(
         &self,
-        record: &Record,
+        record: &Stored<Record>,
         event: &Event,
         caller: Caller,
     ) -> Result<Cleared<'_>, Stop> {
@@ -85,6 +87,12 @@ impl Shift<'_> {
             if may_wait {
                 gate.pass(self.table).await?;
                 if let Some(rate) = self.pipeline.catalog.settings.rate(intent.channel) {
+                    // A repeat must not use up sends, or a place in line.
+                    if record.is_new()
+                        && let Some(existing) = self.table.get(&record.key()).await?
+                    {
+                        return Err(Stop::Exists(Box::new(existing)));
+                    }
                     self.worker.gates.pace(self.table, provider.name(), rate, tenant).await?;
                 }
             }
@@ -149,7 +157,7 @@ impl Shift<'_> {
         recipient: &Recipient,
     ) -> Result<Content, Stop> {
         let intent = &message.intent;
-        let rule = self.pipeline.catalog.rule(&event.head.source, &event.head.kind, &intent.rule);
+        let rule = self.pipeline.catalog.rule(&event.head, &intent.rule);
         let wording = match rule {
             Some(rule) => Some(Cow::Borrowed(&rule.wording)),
             None => self.table.last_wording(&event.head, &intent.rule).await?.map(Cow::Owned),
@@ -163,7 +171,12 @@ impl Shift<'_> {
                 false => Stop::fail(Reason::RuleRemoved, detail),
             });
         };
-        let content = wording.render(intent.channel, &Scope { event, recipient: Some(recipient) });
+        // The data has been upcast, and must not go out under its old version.
+        let upcast_to =
+            self.pipeline.catalog.type_of(&event.head).and_then(|kind| kind.upcasts.keys().last());
+        let version = event.head.version.max(upcast_to.copied());
+        let event = &Event { head: Head { version, ..event.head.clone() }, ..event.clone() };
+        let content = wording.render(intent.channel, &Scope::of(event).with_recipient(recipient));
         content.map_err(|problem| Stop::fail(Reason::Template, problem))
     }
 }

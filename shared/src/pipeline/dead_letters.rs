@@ -1,12 +1,12 @@
 //! Makes, finds, replays and discards dead letters.
 
-use super::{Admission, Pipeline, QueueRecord};
+use super::{Admission, Original, Piece, Pipeline};
 use crate::{
     clock::Time,
     dead_letter::{DeadLetter, Handled, Origin, Reason, Refusal, Status},
     event::{HOPS, Head, Phase, Record},
     id::DeadLetterId,
-    intake::{self, Arrival},
+    intake::Arrival,
     message,
     outcome::MAX_HOPS,
     store::{Chunks, Cursor, Key, List, Page, Result, StoreError, Stored, Walk},
@@ -40,26 +40,9 @@ impl LetterFilter {
 }
 
 impl Pipeline {
-    /// Keeps a queue record as a dead letter. Returns what could be read of its event.
-    pub(super) async fn bury(
-        &self,
-        record: &QueueRecord,
-        refusal: Refusal,
-    ) -> Result<Option<Head>> {
-        let input = intake::read(&record.body, &record.arrival).ok();
-        // SNS may deliver one message as several queue records.
-        let delivery = input.as_ref().and_then(|input| input.arrival.id.clone());
-        let event = input.map(|input| input.event.head);
-        let origin = Origin::Intake(record.arrival.clone());
-        self.keep(
-            delivery.as_ref().unwrap_or(&record.id),
-            &record.body,
-            event.clone(),
-            origin,
-            refusal,
-        )
-        .await?;
-        Ok(event)
+    pub(super) async fn bury(&self, original: &Original<'_>, refusal: Refusal) -> Result<()> {
+        let origin = Origin::Intake(original.arrival.clone().into_owned());
+        self.keep(&original.delivery, &original.body, original.event.clone(), origin, refusal).await
     }
 
     /// Makes sure that an attempt which was relying on a queue message is found without it.
@@ -177,14 +160,17 @@ impl Pipeline {
         arrival: &Arrival,
         allow_old: bool,
     ) -> Result<Option<Refusal>> {
-        match intake::read(body, arrival).and_then(|input| self.examine(input, allow_old)) {
-            Ok(examined) => match self.admit(examined, None).await? {
-                Admission::New(_) => Ok(None),
-                Admission::Repeat(receipt) => self.watch(&receipt.event).await.map(|()| None),
-                Admission::Conflict(refusal) => Ok(Some(refusal)),
-            },
-            Err(refusal) => Ok(Some(refusal)),
+        let pieces = self.examine(body, arrival, allow_old);
+        let is_whole = pieces.len() == 1;
+        for Piece { verdict, original } in pieces {
+            match self.take(verdict, &original, None).await? {
+                Admission::Repeat(receipt) => self.watch(&receipt.event).await?,
+                Admission::Refused(refusal) if is_whole => return Ok(Some(refusal)),
+                Admission::Refused(refusal) => self.bury(&original, refusal).await?,
+                Admission::New(_) | Admission::Ignored => {}
+            }
         }
+        Ok(None)
     }
 
     /// Writes a record anew, which puts it back in its lists and in front of the relay.

@@ -6,7 +6,7 @@ use super::Pipeline;
 use crate::{
     channel::breaker::Breaker,
     clock::Time,
-    store::{Beat, Feed, Hit, List, Parked, Rebuild, RelayMark, Result, Row, Walk},
+    store::{Beat, Bridge, Feed, Hit, List, Parked, Rebuild, RelayMark, Result, Row, Walk},
 };
 
 /// Anything that should take a minute is a problem after this long.
@@ -23,6 +23,9 @@ pub struct Health {
     pub outbox_behind: Option<Time>,
     pub open_breakers: Vec<Breaker>,
     pub dead_letters: usize,
+    pub silent_types: Vec<String>,
+    /// Each source with an exchange, and when its bridge was last known to be consuming.
+    pub bridges: Vec<(String, Option<Time>)>,
 }
 
 impl Health {
@@ -38,7 +41,11 @@ impl Health {
         let providers = self.open_breakers.iter().filter(|breaker| breaker.tenant.is_none());
         let providers =
             providers.map(|breaker| format!("the breaker for {} is open", breaker.provider));
-        [scheduler, due, outbox].into_iter().flatten().chain(providers).collect()
+        let bridges =
+            self.bridges.iter().filter(|(_, seen)| seen.is_none() || late(*seen).is_some());
+        let bridges =
+            bridges.map(|(source, _)| format!("no bridge is connected for source `{source}`"));
+        [scheduler, due, outbox].into_iter().flatten().chain(providers).chain(bridges).collect()
     }
 }
 
@@ -51,8 +58,14 @@ impl Pipeline {
         let is_open = |_: &Hit, row: &Row| {
             Ok(Some(row.decode::<Breaker>()?.into_value()).filter(|b| b.open.is_some()))
         };
-        let (pulse, due, parked, dead, breakers) = tokio::try_join!(
-            table.rows([Beat::only_key(), RelayMark::only_key(), Rebuild::only_key()]),
+        let bridged =
+            self.catalog.settings.sources.iter().filter(|(_, source)| source.exchange.is_some());
+        let bridged: Vec<_> = bridged.map(|(name, _)| name.clone()).collect();
+        let mut keys = vec![Beat::only_key(), RelayMark::only_key(), Rebuild::only_key()];
+        keys.extend(bridged.iter().map(|source| Bridge::key_of(source)));
+        let (silent_types, pulse, due, parked, dead, breakers) = tokio::try_join!(
+            self.silent_types(),
+            table.rows(keys),
             first(List::Due.feed(None), 1),
             first(Parked::feed(), 1),
             first(List::DeadLetters.feed(None), MAX_COUNT),
@@ -67,7 +80,14 @@ impl Pipeline {
             parked.first().map(Hit::time),
             rebuild.map(|rebuild| rebuild.until),
         ];
+        let last_connected = |source: String| {
+            let bridge =
+                pulse.get(&Bridge::key_of(&source)).map(Row::decode::<Bridge>).transpose()?;
+            Ok((source, bridge.and_then(|bridge| bridge.connected)))
+        };
         Ok(Health {
+            silent_types,
+            bridges: bridged.into_iter().map(last_connected).collect::<Result<_>>()?,
             at: self.now(),
             oldest_due: due.first().map(Hit::time).filter(|due| *due <= self.now()),
             scheduler_ran: beat.map(|beat| beat.at),

@@ -4,12 +4,14 @@
 //! - [`Worker`] adds providers, and makes attempts.
 //! - [`Relay`] adds the work queue and the outcomes topic, and is the only one to use them.
 
+mod activity;
 mod admit;
 mod attempt;
 mod cache;
 mod clear;
 mod consume;
 mod dead_letters;
+mod examine;
 mod fan_out;
 mod gates;
 mod health;
@@ -23,10 +25,11 @@ mod work;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-pub use admit::{Admission, Examined, Receipt};
+pub use admit::{Admission, Receipt};
 use cache::Cache;
 pub use consume::QueueRecord;
 pub use dead_letters::LetterFilter;
+pub use examine::{Examined, Original, Piece, Verdict};
 use futures_util::FutureExt;
 pub use health::Health;
 pub use relay::{Hint, MAX_DELAY, Queue, Relay, Topic};
@@ -39,6 +42,7 @@ use crate::{
     clock::{Clock, SECOND, Time},
     event::Event,
     key::{ApiKey, Secret},
+    secrets::{SecretName, Secrets},
     store::{Result, Table},
     text::with_causes,
 };
@@ -58,6 +62,8 @@ pub struct Pipeline {
     keys: Cache<Option<ApiKey>>,
     events: Cache<Event>,
     root_secret: Cache<SigningSecret>,
+    vault: Arc<dyn Secrets>,
+    secrets: Cache<String>,
 }
 
 impl Pipeline {
@@ -66,6 +72,7 @@ impl Pipeline {
         client: aws_sdk_dynamodb::Client,
         table: &str,
         clock: Arc<dyn Clock>,
+        vault: Arc<dyn Secrets>,
     ) -> Arc<Self> {
         Arc::new(Pipeline {
             table: Table::new(client, table, clock, catalog.settings.retention()),
@@ -73,6 +80,8 @@ impl Pipeline {
             keys: Cache::new(SECOND * 5, 1000),
             events: Cache::new(SECOND * 5, 16),
             root_secret: Cache::new(SECOND * 60, 1),
+            vault,
+            secrets: Cache::new(SECOND * 60, 100),
         })
     }
 
@@ -83,9 +92,15 @@ impl Pipeline {
     /// The live key with this secret. Another instance notices a revocation within seconds.
     pub async fn authenticate(&self, secret: &Secret) -> Result<Option<ApiKey>> {
         let (id, now) = (secret.id(), self.now());
-        let load = async { Ok(self.table.api_key(&id).await?.map(|key| key.into_value())) };
+        let load =
+            async { self.table.api_key(&id).await.map(|key| key.map(|key| key.into_value())) };
         let key = self.keys.get(&id, now, load).await?;
         Ok((*key).clone().filter(|key| key.opens_with(secret, now)))
+    }
+
+    /// A change to it takes effect within a minute.
+    pub async fn secret(&self, name: &SecretName) -> Result<Arc<String>, String> {
+        self.secrets.get(name.as_str(), self.now(), self.vault.get(name)).await
     }
 
     pub fn forget_key(&self, id: &str) {

@@ -5,6 +5,7 @@ use super::{
     attempt::{Caller, message_in},
 };
 use crate::{
+    clock::MINUTE,
     event::Record,
     message::{Retry, RetryRefused, Status},
     store::{Result, Stored},
@@ -37,6 +38,10 @@ impl Pipeline {
         let message = message_in(record);
         let is_reopened = message.status() == Status::Failed
             && message.retry(self.now(), by, Retry::Afresh).is_ok();
+        if message.intent.order.is_some() {
+            // Gives the rest of its lane time to be reopened, so that it supersedes none of them.
+            message.wake(self.now() + MINUTE);
+        }
         if !is_reopened || !self.table.save(record).await?.won() {
             return Ok(false);
         }

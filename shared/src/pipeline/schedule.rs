@@ -15,6 +15,9 @@ use crate::{
 /// The most hints that one sweep sends. What is left is still due at the next.
 const MAX_HINTS: usize = 50_000;
 
+/// The relay may have hinted too. Two workers at the same instant would both ask for a send.
+const HEAD_START: Duration = Duration::from_secs(3);
+
 impl Relay {
     /// One run. Each job is tried even if another fails.
     pub async fn tick(&self, deadline: Time) -> Result<Health> {
@@ -24,11 +27,11 @@ impl Relay {
         let is_time_to_trim = (now.seconds() / 60) % 10 == 0;
         let (a, b, c, d, e, f, g) = tokio::join!(
             self.beat(),
-            table.copy_wordings(&self.pipeline.catalog),
-            self.sweep(List::Due, MINUTE, until),
+            table.note_catalog(&self.pipeline.catalog),
+            self.sweep(List::Due, MINUTE, HEAD_START, until),
             async {
                 if is_time_to_trim {
-                    self.sweep(List::Review, Duration::ZERO, until).await
+                    self.sweep(List::Review, Duration::ZERO, Duration::ZERO, until).await
                 } else {
                     Ok(())
                 }
@@ -47,14 +50,20 @@ impl Relay {
         table.put(&Beat { first, at }).await
     }
 
-    /// Hints at everything in `list` that is due within `ahead`.
-    pub async fn sweep(&self, list: List<'_>, ahead: Duration, until: Time) -> Result<()> {
+    /// Hints at everything in `list` that is due within `ahead`, for `after` it is due.
+    pub async fn sweep(
+        &self,
+        list: List<'_>,
+        ahead: Duration,
+        after: Duration,
+        until: Time,
+    ) -> Result<()> {
         let table = &self.pipeline.table;
         let walk = Walk::forwards([list.feed(None)]).between(None, Some(table.now() + ahead));
         let mut due = table.read(walk, None, 500);
         for _ in 0..MAX_HINTS / 500 {
             let hint = |hit: Hit| Hint {
-                due: hit.time(),
+                due: hit.time() + after,
                 group: hit.tenant_tag().to_owned(),
                 key: hit.key,
             };

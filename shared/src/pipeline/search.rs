@@ -8,9 +8,13 @@ use crate::{
     event::{Head, Record},
     id::{MessageId, Partition},
     message::Status,
+    recipient::Address,
     store::{Cursor, Hit, Item, Kind, List, Page, Place, Result, Row, Stored, Walk},
     trail::Happening,
 };
+
+/// The audit trail of an event with more messages is paged from the timeline, not read whole.
+const MAX_GATHERED: usize = 500;
 
 fn allows<T: PartialEq>(wanted: &Option<T>, actual: &T) -> bool {
     wanted.as_ref().is_none_or(|wanted| wanted == actual)
@@ -28,12 +32,27 @@ pub struct MessageFilter {
     /// These compare when a message ended unsent if such a `status` is given, and else when it was made.
     pub since: Option<Time>,
     pub until: Option<Time>,
+    /// The order in which to retry them.
+    pub oldest_first: bool,
 }
 
 impl MessageFilter {
     fn ended_unsent(&self) -> Option<Status> {
         self.status
             .filter(|status| matches!(status, Status::Failed | Status::Skipped | Status::Cancelled))
+    }
+
+    /// As it was written, in case it is an id, and as that address would identify someone.
+    fn recipients(&self) -> Vec<String> {
+        let Some(written) = &self.recipient else { return Vec::new() };
+        let parsers = [
+            Address::email(&written.to_lowercase()),
+            Address::phone(written),
+            Address::url(written),
+        ];
+        let address =
+            parsers.into_iter().flatten().map(|address| address.expose().to_owned()).next();
+        [written.clone()].into_iter().chain(address.filter(|address| address != written)).collect()
     }
 
     fn matches(&self, record: &Record) -> bool {
@@ -44,7 +63,7 @@ impl MessageFilter {
             && allows(&self.kind, &event.kind)
             && allows(&self.status, &message.status())
             && allows(&self.channel, &message.intent.channel)
-            && self.recipient.as_ref().is_none_or(|recipient| *recipient == message.recipient())
+            && (self.recipient.is_none() || self.recipients().contains(&message.recipient()))
             && self
                 .reason
                 .is_none_or(|reason| message.why().is_some_and(|why| why.reason == reason))
@@ -54,12 +73,18 @@ impl MessageFilter {
 
     fn walk(&self) -> Walk {
         let tenant = self.tenant.as_deref();
-        let newest = |list: List| Walk::newest_first([list.feed(tenant)]);
+        let newest = |list: List| Walk {
+            backwards: !self.oldest_first,
+            ..Walk::forwards([list.feed(tenant)])
+        };
         match (&self.event_id, &self.recipient, self.ended_unsent()) {
             (Some(id), ..) => Walk::forwards(
                 [Kind::Event, Kind::Message].map(|kind| kind.feed(Partition::of(id))),
             ),
-            (_, Some(recipient), _) => newest(List::To(recipient)),
+            (_, Some(_), _) => {
+                let feeds = self.recipients().iter().map(|to| List::To(to).feed(tenant)).collect();
+                Walk { feeds, ..newest(List::Records) }
+            }
             (_, _, Some(status)) => newest(List::Ended(status)).between(self.since, self.until),
             _ if self.status == Some(Status::Pending) => Walk::forwards([List::Due.feed(tenant)]),
             _ => newest(List::Records).between(self.since, self.until),
@@ -133,11 +158,17 @@ impl Pipeline {
     async fn audit_walk(&self, filter: &AuditFilter) -> Result<Walk> {
         let tenant = filter.tenant.as_deref();
         let mut walk = Walk::newest_first([]);
+        let everything = vec![List::Records.feed(tenant), List::Marks.feed(tenant)];
         if let Some(id) = filter.message_id {
             if let Some(record) = self.table.find_message(id).await? {
                 walk.extra = moments(&record.trail(), &record.key(), None);
             }
         } else if let Some(id) = filter.event_id.as_ref().or(filter.correlation_id.as_ref()) {
+            let ledgers = self.ledgers(id, tenant).await?;
+            if ledgers.iter().filter_map(|r| r.ledger.as_ref()).any(|l| l.messages > MAX_GATHERED) {
+                let since = ledgers.first().map(|first| first.created() - crate::clock::HOUR);
+                return Ok(Walk { feeds: everything, ..walk }.between(since, None));
+            }
             // An event that names no correlation id is correlated by its own id.
             let is_by_event = filter.event_id.is_some();
             for kind in [Kind::Event, Kind::Message, Kind::DeadLetter] {
@@ -151,7 +182,7 @@ impl Pipeline {
             }
             walk.feeds.extend((!is_by_event).then(|| List::Correlated(id).feed(tenant)));
         } else {
-            walk.feeds = vec![List::Records.feed(tenant), List::Marks.feed(tenant)];
+            walk.feeds = everything;
         }
         Ok(walk)
     }

@@ -2,10 +2,12 @@
 //!
 //! A hint only names a record. What to do, and whether anything is due at all, the table says.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use futures_util::{StreamExt, stream};
 
 use super::{
-    CONCURRENCY, QueueRecord, Shift,
+    CONCURRENCY, Original, QueueRecord, Shift,
     attempt::{Caller, message_in},
 };
 use crate::{
@@ -33,10 +35,19 @@ impl Shift<'_> {
         self.each(records, |record| async move {
             let why = Reason::Exhausted
                 .because("processing it kept failing; the consumer's log says why");
-            match self.pipeline.bury(record, why).await? {
-                Some(event) => self.pipeline.watch(&event).await,
-                None => Ok(()),
+            // Examining it may be what keeps failing.
+            let examine = || self.pipeline.examine(&record.body, &record.arrival, true);
+            let originals = match catch_unwind(AssertUnwindSafe(examine)) {
+                Ok(pieces) => pieces.into_iter().map(|piece| piece.original).collect(),
+                Err(_) => vec![Original::unread(record)],
+            };
+            for original in &originals {
+                self.pipeline.bury(original, why.clone()).await?;
+                if let Some(event) = &original.event {
+                    self.pipeline.watch(event).await?;
+                }
             }
+            Ok(())
         })
         .await
     }

@@ -35,8 +35,8 @@ pub struct Recipient {
 }
 
 impl Recipient {
-    pub const TEXT_FIELDS: [&str; 7] =
-        ["id", "name", "email", "phone", "webhookUrl", "locale", "timeZone"];
+    pub const FIELDS: [&str; 8] =
+        ["id", "name", "email", "phone", "webhookUrl", "locale", "timeZone", "quietHours"];
 
     /// The address on `channel`: `None` if there is none, an error if it cannot be one.
     pub fn address(&self, channel: Channel) -> Option<Result<Address, String>> {

@@ -3,7 +3,7 @@
 use super::{Feed, Key};
 use crate::{
     clock::Time,
-    id::{Digest, Partition},
+    id::{Digest, MessageId, Partition},
     message::Status,
     text::name_of,
 };
@@ -76,8 +76,18 @@ impl Kind {
         Key::new(&owner.pk, format!("{}{}#{name}", self.prefix(), owner.sk))
     }
 
+    /// One event can have 100,000 messages, so those are spread over shards of its partition.
+    pub(super) fn of_message(id: MessageId) -> Key {
+        let key = Kind::Message.key(id.partition(), id);
+        Key::new(format!("{}#{}", key.pk, id.0.as_bytes()[15] % SHARDS), key.sk)
+    }
+
     pub fn feed(self, partition: Partition) -> Feed {
-        Feed::under(self.key(partition, ""))
+        let key = self.key(partition, "");
+        match self {
+            Kind::Message => Feed { prefix: key.sk, ..Feed::shards(&key.pk, SHARDS) },
+            _ => Feed::under(key),
+        }
     }
 }
 

@@ -22,6 +22,7 @@ mod read;
 mod recipients;
 mod records;
 mod row;
+mod sources;
 mod wordings;
 mod write;
 
@@ -42,6 +43,7 @@ pub use page::{Cursor, Page};
 pub use recipients::StoredRecipient;
 pub use row::Row;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub use sources::{Binding, Bridge};
 pub use write::{Race, Write};
 
 use crate::{

@@ -9,6 +9,9 @@ use super::{Hit, Result, Row, Table, Walk};
 /// The most items read for one page. A filter that matches less gives a short page and a cursor.
 const MAX_READ: usize = 10_000;
 
+/// The most stored bytes behind one page. Lambda cannot answer with over 6 MB.
+const MAX_BYTES: usize = 2_000_000;
+
 /// Where a page starts: at this position, after `skip` of the results that come from it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -70,7 +73,7 @@ impl Table {
     ) -> Result<Page<T>> {
         let mut reader = self.read(walk, from.map(|cursor| cursor.position.as_str()), take + 1);
         let mut items = Vec::new();
-        let mut read = 0;
+        let (mut read, mut bytes) = (0, 0);
         loop {
             // One more than is needed shows whether there is a next page.
             let hits = reader.take((take + 1 - items.len()).max(read.min(200))).await?;
@@ -81,18 +84,20 @@ impl Table {
             let rows = self.rows(unread.collect::<Vec<_>>()).await?;
             for hit in &hits {
                 let cursor = |skip| Some(Cursor { position: hit.position.clone(), skip });
-                if read == MAX_READ {
+                if read == MAX_READ || bytes > MAX_BYTES {
                     return Ok(Page { items, next: cursor(0) });
                 }
                 read += 1;
                 let Some(row) = hit.row.as_deref().or(rows.get(&hit.key)) else { continue };
                 let seen = from.filter(|from| from.position == hit.position).map_or(0, |c| c.skip);
+                let before = items.len();
                 for (index, item) in results(hit, row)?.into_iter().enumerate().skip(seen) {
                     if items.len() == take {
                         return Ok(Page { items, next: cursor(index) });
                     }
                     items.push(item);
                 }
+                bytes += if items.len() > before { row.json.len() } else { 0 };
             }
         }
     }

@@ -61,9 +61,7 @@ impl Record {
 impl Item for Record {
     fn key(&self) -> Key {
         match (&self.ledger, &self.message) {
-            (None, Some(message)) => {
-                Kind::Message.key(message.intent.id.partition(), message.intent.id)
-            }
+            (None, Some(message)) => Kind::of_message(message.intent.id),
             _ => self.event.key(),
         }
     }
@@ -142,7 +140,7 @@ impl Table {
 
     /// The record that holds a message: its own, or its event's.
     pub async fn find_message(&self, id: MessageId) -> Result<Option<Stored<Record>>> {
-        if let Some(record) = self.get(&Kind::Message.key(id.partition(), id)).await? {
+        if let Some(record) = self.get(&Kind::of_message(id)).await? {
             return Ok(Some(record));
         }
         for row in self.all(Feed::under(Kind::Event.key(id.partition(), id.event_prefix()))).await?

@@ -40,7 +40,8 @@ impl Item for Copied {
 }
 
 impl Table {
-    pub async fn copy_wordings(&self, catalog: &Catalog) -> Result<()> {
+    /// Keeps what must outlive this catalog. Does nothing if that is done already.
+    pub async fn note_catalog(&self, catalog: &Catalog) -> Result<()> {
         let copied = Copied { digest: Digest::of(&[&catalog.pack()]).hex(16) };
         if self.get::<Copied>(&copied.key()).await?.is_some_and(|last| *last == copied) {
             return Ok(());
@@ -54,11 +55,12 @@ impl Table {
         }
         let put = |copy| async move { self.put(&copy).await };
         stream::iter(copies).map(put).buffer_unordered(16).try_collect::<()>().await?;
+        self.note_expectations(catalog).await?;
         self.put(&copied).await
     }
 
     pub async fn last_wording(&self, event: &Head, rule: &str) -> Result<Option<Wording>> {
-        let copy = self.get::<Copy>(&key(&event.source, &event.kind, rule)).await?;
+        let copy = self.get::<Copy>(&key(&event.source, event.declared_type(), rule)).await?;
         Ok(copy.map(|copy| copy.into_value().wording))
     }
 }

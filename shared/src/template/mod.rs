@@ -4,11 +4,15 @@
 //! characters, and are escaped once, for the [`Part`] they land in.
 
 mod engine;
+mod scan;
 #[cfg(test)]
 mod tests;
 mod value;
 
-use std::{ops::Range, sync::OnceLock};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use engine::ENGINE;
 use minijinja::{Environment, ErrorKind, Value};
@@ -49,22 +53,36 @@ impl TemplateError {
 }
 
 /// What templates and expressions can see.
+#[derive(Default)]
 pub struct Scope<'a> {
-    pub event: &'a Event,
-    pub recipient: Option<&'a Recipient>,
+    event: Option<&'a Event>,
+    more: Vec<(&'static str, Json)>,
 }
 
-impl Scope<'_> {
-    /// Builds only the variables that `source` mentions.
+impl<'a> Scope<'a> {
+    /// With `data` and `event`.
+    pub fn of(event: &'a Event) -> Self {
+        Scope { event: Some(event), more: vec![("data", event.data.clone())] }
+    }
+
+    pub fn with(mut self, name: &'static str, value: Json) -> Self {
+        self.more.push((name, value));
+        self
+    }
+
+    pub fn with_recipient(self, recipient: &Recipient) -> Self {
+        let json = serde_json::to_string(recipient).and_then(|text| Json::parse(&text));
+        self.with("recipient", json.expect("plain data"))
+    }
+
+    pub fn event_json(&self) -> Json {
+        self.event.map_or(Json::Null, Event::to_json)
+    }
+
     fn variables(&self, source: &str) -> Value {
-        let mut variables = vec![("data", value_of(&self.event.data, || "data".into()))];
-        if source.contains("event") {
-            variables.push(("event", value_of(&self.event.to_json(), || "event".into())));
-        }
-        if let Some(recipient) = self.recipient.filter(|_| source.contains("recipient")) {
-            variables.push(("recipient", minijinja::value::Serde(recipient).into()));
-        }
-        Value::from_pairs(variables)
+        let event = source.contains("event").then(|| ("event", self.event_json()));
+        let variables = self.more.iter().chain(&event);
+        Value::from_pairs(variables.map(|(name, json)| (*name, value_of(json, || (*name).into()))))
     }
 }
 
@@ -75,20 +93,29 @@ pub struct Expression {
     source: String,
     #[serde(skip)]
     compiled: OnceLock<Result<minijinja::Expression<'static, 'static>, TemplateError>>,
+    #[serde(skip)]
+    compared: OnceLock<Arc<[String]>>,
 }
 
 impl Expression {
     pub fn new(source: String) -> Self {
-        Expression { source, compiled: OnceLock::new() }
+        Expression { source, compiled: OnceLock::new(), compared: OnceLock::new() }
     }
 
     pub fn source(&self) -> &str {
         &self.source
     }
 
-    /// Compiles it, and returns the names of the variables it reads.
+    /// Compiles it, and returns the variables it reads, as dotted paths.
     pub fn check(&self) -> Result<Vec<String>, TemplateError> {
-        Ok(self.compile()?.undeclared_variables(false).into_iter().collect())
+        let variables = self.compile()?.undeclared_variables(true);
+        scan::check_filters(&self.as_template())
+            .map_err(|error| TemplateError { range: None, ..error })?;
+        Ok(without_globals(variables))
+    }
+
+    fn as_template(&self) -> String {
+        format!("{{% {} %}}", self.source)
     }
 
     /// Its value; null if that is missing.
@@ -106,7 +133,9 @@ impl Expression {
         read: impl FnOnce(&Value) -> Result<T, minijinja::Error>,
     ) -> Result<T, TemplateError> {
         let compiled = self.compile()?;
-        let (result, _) = traced(false, || read(&compiled.eval(scope.variables(&self.source))?));
+        let compared = self.compared.get_or_init(|| scan::compared(&self.as_template()));
+        let (result, _) =
+            traced(false, compared, || read(&compiled.eval(scope.variables(&self.source))?));
         result.map_err(|error| TemplateError::from_engine(&error, &self.source))
     }
 
@@ -147,24 +176,28 @@ pub struct Template {
     source: String,
     #[serde(skip)]
     compiled: OnceLock<Result<Environment<'static>, TemplateError>>,
+    #[serde(skip)]
+    compared: OnceLock<Arc<[String]>>,
 }
 
 impl Template {
     pub fn new(part: Part, source: String) -> Self {
-        Template { part, source, compiled: OnceLock::new() }
+        Template { part, source, compiled: OnceLock::new(), compared: OnceLock::new() }
     }
 
-    /// Compiles it, and returns the names of the variables it reads.
+    /// Compiles it, and returns the variables it reads, as dotted paths.
     pub fn check(&self) -> Result<Vec<String>, TemplateError> {
-        let is_global = |name: &String| ENGINE.globals().any(|(global, _)| global == name);
-        let variables = self.compile()?.undeclared_variables(false).into_iter();
-        Ok(variables.filter(|name| !is_global(name)).collect())
+        let variables = self.compile()?.undeclared_variables(true);
+        scan::check_filters(&self.source)?;
+        Ok(without_globals(variables))
     }
 
     pub fn render(&self, scope: &Scope) -> Result<String, TemplateError> {
         let template = self.compile()?;
-        let render =
-            |tripwires| traced(tripwires, || template.render(scope.variables(&self.source)));
+        let compared = self.compared.get_or_init(|| scan::compared(&self.source));
+        let render = |tripwires| {
+            traced(tripwires, compared, || template.render(scope.variables(&self.source)))
+        };
         let (text, trace) = render(false);
         let text = text.map_err(|error| TemplateError::from_engine(&error, &self.source))?;
 
@@ -208,4 +241,11 @@ impl Template {
         });
         engine.as_ref().map_err(Clone::clone)?.get_template(self.part.name()).map_err(describe)
     }
+}
+
+fn without_globals(variables: impl IntoIterator<Item = String>) -> Vec<String> {
+    let is_global = |path: &String| ENGINE.globals().any(|(global, _)| global == path);
+    let mut variables: Vec<_> = variables.into_iter().filter(|path| !is_global(path)).collect();
+    variables.sort();
+    variables
 }

@@ -1,5 +1,4 @@
 use super::*;
-use crate::intake::{self, Arrival};
 
 const DATA: &str = r#"{
     "name": "O'Neil & Sons", "price": 19.90, "other": 19.9, "big": 12345678901234567890123,
@@ -7,9 +6,7 @@ const DATA: &str = r#"{
 }"#;
 
 fn render(part: Part, source: &str) -> Result<String, String> {
-    let body = format!(r#"{{"id": "e-1", "source": "s", "type": "T", "data": {DATA}}}"#);
-    let event = intake::read(&body, &Arrival::default()).unwrap().event;
-    let scope = Scope { event: &event, recipient: None };
+    let scope = Scope::default().with("data", Json::parse(DATA).unwrap());
     Template::new(part, source.to_owned()).render(&scope).map_err(|error| error.problem)
 }
 
@@ -78,4 +75,21 @@ fn blank_broken_and_endless_output_is_refused() {
     assert!(render(Part::Json, r#""{{ data.name }}""#).unwrap_err().contains("not JSON"));
     let endless = "{% for a in range(9999) %}{{ 'x' * 99999 }}{% endfor %}";
     assert!(render(Part::Body, endless).unwrap_err().contains("fuel"));
+}
+
+#[test]
+fn a_number_written_as_a_string_compares_as_a_number() {
+    let scope =
+        Scope::default().with("data", Json::parse(r#"{"sum": "50.10", "zip": "100"}"#).unwrap());
+    let holds = |source: &str| Expression::new(source.to_owned()).holds(&scope).unwrap();
+    assert!(
+        !holds("data.sum > 100")
+            && holds("9 <= data.sum and data.zip == '100'")
+            && holds("data.sum < data.zip")
+    );
+    let template = Template::new(
+        Part::Html,
+        "<b>{% if data.sum>=100 %}!{% endif %}{{ data.sum }}</b>".to_owned(),
+    );
+    assert_eq!(template.render(&scope).unwrap(), "<b>50.10</b>");
 }

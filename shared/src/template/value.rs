@@ -16,6 +16,8 @@ use crate::json::Json;
 pub(super) struct Trace {
     /// By the bits of the float. The latest read wins, which is the value about to be printed.
     spellings: HashMap<u64, Arc<str>>,
+    /// Paths that the source compares with `<` or `>`.
+    compared: Arc<[String]>,
     /// Hand out a [`Tripwire`] for each null.
     pub tripwires: bool,
     pub last_null: Option<String>,
@@ -26,24 +28,36 @@ thread_local! {
     static TRACE: RefCell<Trace> = RefCell::default();
 }
 
-pub(super) fn traced<T>(tripwires: bool, evaluate: impl FnOnce() -> T) -> (T, Trace) {
-    TRACE.set(Trace { tripwires, ..Trace::default() });
+pub(super) fn traced<T>(
+    tripwires: bool,
+    compared: &Arc<[String]>,
+    evaluate: impl FnOnce() -> T,
+) -> (T, Trace) {
+    TRACE.set(Trace { tripwires, compared: compared.clone(), ..Trace::default() });
     (evaluate(), TRACE.take())
 }
 
-pub(super) fn value_of(json: &Json, name: impl FnOnce() -> String) -> Value {
+pub(super) fn value_of(json: &Json, name: impl Fn() -> String + Copy) -> Value {
     match json {
         Json::Null => TRACE.with_borrow_mut(|trace| {
             let name = trace.last_null.insert(name());
             if trace.tripwires { Value::from_object(Tripwire(name.clone())) } else { ().into() }
         }),
         Json::Bool(value) => (*value).into(),
+        // The engine ranks every string above every number, so "50" would exceed 100.
+        Json::String(text) if is_compared(name) && text.parse::<serde_json::Number>().is_ok() => {
+            number(text)
+        }
         Json::String(text) => text.clone().into(),
         Json::Number(digits) => number(digits),
         Json::Array(_) | Json::Object(_) => {
             Value::from_object(Node { json: json.clone(), path: name() })
         }
     }
+}
+
+fn is_compared(name: impl Fn() -> String) -> bool {
+    TRACE.with_borrow(|trace| !trace.compared.is_empty() && trace.compared.contains(&name()))
 }
 
 fn number(digits: &Arc<str>) -> Value {

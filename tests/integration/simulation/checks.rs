@@ -7,7 +7,7 @@ use tocsin_core::{
     channel::Channel,
     dead_letter::DeadLetter,
     event::Record,
-    intake::{self, Arrival},
+    intake::{self, Arrival, Reading},
     message::{AttemptStatus, Message, Reason, Status, Step},
     route,
     store::{Cell, Counter, Counts, Item, Kind, Stored},
@@ -66,10 +66,16 @@ impl Checker<'_> {
     }
 
     async fn is_accounted_for(&self, body: &str) -> Checked {
-        let event = intake::read(body, &Arrival::default()).ok().map(|input| input.event);
+        let event = match intake::read(body, &Arrival::default(), &CATALOGS[0]).remove(0).reading {
+            Reading::Event(input) => Some(input.event),
+            _ => None,
+        };
         let recorded = event.as_ref().and_then(|event| {
             let record = self.records.iter().find(|record| record.key() == event.head.key())?;
-            Some((event, record.ledger.as_ref().filter(|l| l.fingerprint == event.fingerprint())?))
+            Some((
+                event,
+                record.ledger.as_ref().filter(|l| l.fingerprint == event.fingerprint(false))?,
+            ))
         });
         let Some((event, ledger)) = recorded else {
             let pipeline = &self.played.world.worker().pipeline;

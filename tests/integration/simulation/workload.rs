@@ -9,7 +9,7 @@ use tocsin_core::{
     clock::{MINUTE, SECOND},
     dead_letter::{DeadLetter, Reason, Status},
     event::Record,
-    intake::{self, Arrival},
+    intake::Arrival,
     pipeline::Admission,
     store::Kind,
 };
@@ -148,15 +148,10 @@ async fn post(world: World, body: String, accepted: Arc<Mutex<Vec<String>>>) {
         let text = body.clone();
         let ingest = async move |host: &crate::world::Host| {
             let pipeline = &host.worker.pipeline;
-            match intake::read(&text, &Arrival::default())
-                .and_then(|input| pipeline.examine(input, false))
-            {
-                Ok(examined) => Some(!matches!(
-                    pipeline.admit(examined, None).await.ok()?,
-                    Admission::Conflict(_)
-                )),
-                Err(_) => Some(false),
-            }
+            let arrival = Arrival::default();
+            let piece = pipeline.examine(&text, &arrival, false).remove(0);
+            let admission = pipeline.take(piece.verdict, &piece.original, None).await.ok()?;
+            Some(!matches!(admission, Admission::Refused(_)))
         };
         if let Some(was_accepted) = world.invoke(ingest).await.flatten() {
             accepted.lock().unwrap().extend(was_accepted.then_some(body));

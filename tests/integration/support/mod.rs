@@ -1,6 +1,8 @@
 mod app;
 mod client;
 mod process;
+#[cfg(feature = "system")]
+mod rabbit;
 mod receiver;
 
 use std::{fs, path::Path, time::Duration};
@@ -8,6 +10,8 @@ use std::{fs, path::Path, time::Duration};
 pub use app::App;
 pub use client::Client;
 pub use process::{Process, tocsin};
+#[cfg(feature = "system")]
+pub use rabbit::Rabbit;
 pub use receiver::Receiver;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -119,9 +123,27 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     panic!("gave up waiting until {what}");
 }
 
+#[cfg(feature = "corpus")]
+pub use samples::*;
+
 /// The public sample files, which are not part of this repository.
 #[cfg(feature = "corpus")]
-pub fn corpus(path: &str) -> String {
-    let root = std::env::var("TOCSIN_CORPUS").expect("TOCSIN_CORPUS names the corpus folder");
-    fs::read_to_string(Path::new(&root).join(path)).unwrap()
+mod samples {
+    pub fn corpus_path(path: &str) -> String {
+        format!(
+            "{}/{path}",
+            std::env::var("TOCSIN_CORPUS").expect("TOCSIN_CORPUS names the corpus folder")
+        )
+    }
+
+    pub fn corpus(path: &str) -> String {
+        std::fs::read_to_string(corpus_path(path)).unwrap()
+    }
+
+    pub fn corpus_files(folder: &str) -> Vec<String> {
+        let files = std::fs::read_dir(corpus_path(folder)).unwrap();
+        super::sorted(
+            files.map(|file| format!("{folder}/{}", file.unwrap().file_name().display())).collect(),
+        )
+    }
 }

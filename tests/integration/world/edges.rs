@@ -10,6 +10,7 @@ use tocsin_core::{
     outcome::Outcome,
     pipeline::{Hint, Queue, Topic},
     recipient::Address,
+    secrets::{SecretName, Secrets},
 };
 
 use super::{Call, Fault::*, host::Link, triggers::Queued};
@@ -123,5 +124,12 @@ impl Topic for Link {
             batch.into_iter().enumerate().map(accept).collect()
         };
         self.call(LATENCY, fault, publish).await.unwrap_or_else(|| vec![false; outcomes.len()])
+    }
+}
+
+#[async_trait]
+impl Secrets for Link {
+    async fn get(&self, name: &SecretName) -> Result<String, String> {
+        Ok(format!("https://example.com/{}", name.as_str()))
     }
 }

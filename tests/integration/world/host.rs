@@ -59,8 +59,13 @@ impl Host {
             .retry_partition(RetryPartition::custom("host").build());
         let client = aws_sdk_dynamodb::Client::from_conf(config.build());
         let shared = Arc::new(link.clone());
-        let pipeline =
-            Pipeline::new(state.catalogs[choice].clone(), client, table::NAME, shared.clone());
+        let pipeline = Pipeline::new(
+            state.catalogs[choice].clone(),
+            client,
+            table::NAME,
+            shared.clone(),
+            shared.clone(),
+        );
         let provider = |name| Arc::new(FakeProvider { name, link: link.clone() });
         let providers = Providers {
             email: provider("ses"),

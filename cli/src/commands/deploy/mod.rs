@@ -106,7 +106,7 @@ fn stage(bundle: &Path, catalog: &Catalog, staged: &Path) -> Result<()> {
     }
     // `Resources` is the template's last section, and JSON is YAML.
     let mut template = fs::read_to_string(bundle.join("template.yaml"))?;
-    for (name, resource) in subscriptions::resources(&catalog.settings) {
+    for (name, resource) in subscriptions::resources(catalog)? {
         template.push_str(&format!("\n  {name}: {resource}\n"));
     }
     Ok(fs::write(staged.join("template.yaml"), template)?)

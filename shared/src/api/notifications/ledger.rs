@@ -101,6 +101,8 @@ struct Stats {
     cancelled_messages: i64,
     read_messages: i64,
     processed_events: i64,
+    /// Of types that their source lists under `ignore`, and services' test messages.
+    ignored_events: i64,
     delivery_attempts: i64,
 }
 
@@ -124,6 +126,7 @@ async fn stats(app: App, caller: Read) -> Result<Json<Stats>> {
         cancelled_messages: counts.get(Counter::Cancelled),
         read_messages: counts.get(Counter::Read),
         processed_events: counts.get(Counter::Events),
+        ignored_events: counts.get(Counter::Ignored),
         delivery_attempts: counts.get(Counter::Attempts),
     }))
 }

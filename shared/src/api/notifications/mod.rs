@@ -56,7 +56,18 @@ impl Filter {
         let Filter { event_id, recipient, status, channel, r#type: kind, reason, since, until } =
             self;
         let (since, until) = (since.map(|stamp| stamp.0), until.map(|stamp| stamp.0));
-        MessageFilter { tenant, event_id, recipient, status, channel, kind, reason, since, until }
+        MessageFilter {
+            tenant,
+            event_id,
+            recipient,
+            status,
+            channel,
+            kind,
+            reason,
+            since,
+            until,
+            oldest_first: false,
+        }
     }
 }
 

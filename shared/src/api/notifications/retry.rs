@@ -17,7 +17,7 @@ use crate::{
     api::{App, Body, Operate, Params, Problem, Result, Routes, Stamp, TIME_LIMIT, request::Id},
     channel::Channel,
     message::{AttemptStatus, Reason, Status},
-    pipeline::Worker,
+    pipeline::{MessageFilter, Worker},
     store::Cursor,
 };
 
@@ -128,7 +128,7 @@ async fn retry_failed(
     } = request;
     let status = Some(Status::Failed);
     let filter = Filter { event_id, recipient, status, channel, r#type, reason, since, until };
-    let filter = filter.within(caller.narrowed_to(tenant)?);
+    let filter = MessageFilter { oldest_first: true, ..filter.within(caller.narrowed_to(tenant)?) };
 
     let stop = app.now() + TIME_LIMIT / 2;
     let mut answer = RetryAnswer { next: after, matched: 0 };

@@ -5,12 +5,15 @@ use std::{collections::BTreeMap, ops::Range, path::Path};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{entries, file_name};
+use super::{Declaration, entries, file_name};
 use crate::{
     catalog::{
         EventType, Fault, Ordering, Rule, Settings, Wording, event_type::Schema, fault::File,
+        upcast::Upcast,
     },
     channel::Channel,
+    clock::Period,
+    recipient::Recipient,
     template::{Expression, Part, Template, TemplateError},
     text::{check_name, name_of, suggestion},
 };
@@ -18,12 +21,18 @@ use crate::{
 /// The most template text in one rule, in bytes. A rule's wording must fit in a table item.
 const MAX_WORDING: usize = 300 * 1024;
 
+const VARIABLES: [&str; 3] = ["data", "event", "recipient"];
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct EventFile {
     r#type: Spanned<String>,
     source: Spanned<String>,
     order: Option<OrderTable>,
+    expect_every: Option<Period>,
+    routing_key: Option<String>,
+    #[serde(default)]
+    upcast: BTreeMap<Spanned<String>, Upcast>,
     #[serde(default)]
     notify: Vec<NotifyTable>,
 }
@@ -69,11 +78,13 @@ pub(super) fn read(
     folder: &Path,
     settings: &Settings,
     faults: &mut Vec<Fault>,
-) -> Option<(File, EventType)> {
+) -> Option<(Declaration, EventType)> {
     let parsed = File::read(&folder.join("event.toml")).and_then(|file| Ok((file.toml()?, file)));
     let (table, file) = parsed.map_err(|fault| faults.push(fault)).ok()?;
-    let event_type = Reader { folder, file: &file, settings, faults }.event_type(table);
-    Some((file, event_type))
+    let mut reader = Reader { folder, file: &file, settings, faults, reads: Vec::new() };
+    let event_type = reader.event_type(table);
+    let (source, name, reads) = (event_type.source.clone(), event_type.name.clone(), reader.reads);
+    Some((Declaration { source, name, folder: folder.to_owned(), file, reads }, event_type))
 }
 
 struct Reader<'a> {
@@ -81,6 +92,7 @@ struct Reader<'a> {
     file: &'a File,
     settings: &'a Settings,
     faults: &'a mut Vec<Fault>,
+    reads: Vec<(String, Fault)>,
 }
 
 impl Reader<'_> {
@@ -97,10 +109,14 @@ impl Reader<'_> {
             }
             rules.push(self.rule(notify));
         }
+        let schemas = self.schemas();
         EventType {
             name: self.name("type", table.r#type),
             source: self.name("source", table.source),
-            schemas: self.schemas(),
+            upcasts: self.upcasts(table.upcast, &schemas),
+            schemas,
+            expect_every: table.expect_every,
+            routing_key: table.routing_key,
             order: table.order.map(|order| Ordering {
                 key: self.expression(order.key),
                 sequence: self.expression(order.sequence),
@@ -156,14 +172,71 @@ impl Reader<'_> {
         name.into_inner()
     }
 
+    fn upcasts(
+        &mut self,
+        tables: BTreeMap<Spanned<String>, Upcast>,
+        schemas: &BTreeMap<u32, Schema>,
+    ) -> BTreeMap<u32, Upcast> {
+        let mut upcasts = BTreeMap::new();
+        for (name, upcast) in tables {
+            if let Err(problem) = upcast.check() {
+                self.fault(name.span(), problem);
+            }
+            let version = name.get_ref().strip_prefix('v').and_then(|digits| digits.parse().ok());
+            match version.filter(|version| schemas.keys().skip(1).any(|known| known == version)) {
+                Some(version) => drop(upcasts.insert(version, upcast)),
+                None => self.fault(name.span(), "an upcast is named for the version it leads to, which needs a schema and an earlier one"),
+            }
+        }
+        upcasts
+    }
+
     fn expression(&mut self, source: Spanned<String>) -> Expression {
         let expression = Expression::new(source.get_ref().clone());
-        if let Some((problem, _)) = first_problem(expression.check(), source.get_ref()) {
-            let braces = source.get_ref().trim_start().starts_with("{{");
-            let hint = if braces { "; an expression is written without {{ }}" } else { "" };
-            self.fault(source.span(), format!("{problem}{hint}"));
+        if source.get_ref().trim_start().starts_with("{{") {
+            self.fault(source.span(), "an expression is written without {{ }}");
+        } else {
+            self.check(expression.check(), source.get_ref(), &self.file.clone(), source.span());
         }
         expression
+    }
+
+    /// Reports a syntax error or a variable that will never be there, and notes what `data` must have.
+    fn check(
+        &mut self,
+        checked: Result<Vec<String>, TemplateError>,
+        source: &str,
+        file: &File,
+        span: Range<usize>,
+    ) {
+        // Exact unless TOML escapes made the string differ from its spelling.
+        let fault = |within: Range<usize>, problem| match file.text[span.clone()].find(source) {
+            Some(at) => {
+                file.fault(span.start + at + within.start..span.start + at + within.end, problem)
+            }
+            None => file.fault(span.clone(), problem),
+        };
+        let at = |word: &str| source.find(word).map_or(0..0, |at| at..at + word.len());
+        let paths = checked.unwrap_or_else(|error| {
+            self.faults.push(fault(error.range.unwrap_or(0..0), error.problem));
+            Vec::new()
+        });
+        for path in paths {
+            let name = path.split('.').next().unwrap_or_default();
+            if let Some(field) = path.strip_prefix("data.") {
+                self.reads.push((field.to_owned(), fault(at(&path), String::new())));
+            } else if let Some(field) =
+                path.strip_prefix("recipient.").and_then(|rest| rest.split('.').next())
+                && !Recipient::FIELDS.contains(&field)
+            {
+                let hint = suggestion(field, Recipient::FIELDS);
+                self.faults.push(fault(at(&path), format!("a recipient has no `{field}`{hint}")));
+            } else if !VARIABLES.contains(&name) {
+                let hint = Some(suggestion(name, VARIABLES)).filter(|hint| !hint.is_empty());
+                let hint = hint.unwrap_or_else(|| format!("; did you mean `data.{path}`?"));
+                self.faults.push(fault(at(&path), format!("unknown variable `{name}`{hint}")));
+            }
+        }
     }
 
     fn template(&mut self, part: Part, text: Spanned<Text>) -> Template {
@@ -179,19 +252,9 @@ impl Reader<'_> {
             },
         };
         let template = Template::new(part, source.clone());
-        if let Some((problem, within)) = first_problem(template.check(), &source) {
-            self.faults.push(match own_file {
-                Some(file) => file.fault(within, problem),
-                // Exact unless TOML escapes made the string differ from its spelling.
-                None => match self.file.text[span.clone()].find(&source) {
-                    Some(at) => {
-                        let start = span.start + at;
-                        self.file.fault(start + within.start..start + within.end, problem)
-                    }
-                    None => self.file.fault(span, problem),
-                },
-            });
-        }
+        let (file, span) =
+            own_file.map_or((self.file.clone(), span), |file| (file, 0..source.len()));
+        self.check(template.check(), &source, &file, span);
         template
     }
 
@@ -218,24 +281,5 @@ impl Reader<'_> {
 
     fn fault(&mut self, span: Range<usize>, message: impl Into<String>) {
         self.faults.push(self.file.fault(span, message));
-    }
-}
-
-/// A syntax error, or else a variable that will never be there.
-fn first_problem(
-    checked: Result<Vec<String>, TemplateError>,
-    source: &str,
-) -> Option<(String, Range<usize>)> {
-    const KNOWN: [&str; 3] = ["data", "event", "recipient"];
-    match checked {
-        Err(error) => Some((error.problem, error.range.unwrap_or(0..0))),
-        Ok(variables) => {
-            let name =
-                variables.into_iter().filter(|name| !KNOWN.contains(&name.as_str())).min()?;
-            let hint = Some(suggestion(&name, KNOWN)).filter(|hint| !hint.is_empty());
-            let hint = hint.unwrap_or_else(|| format!("; did you mean `data.{name}`?"));
-            let at = source.find(&name).unwrap_or(0);
-            Some((format!("unknown variable `{name}`{hint}"), at..at + name.len()))
-        }
     }
 }

@@ -1,90 +1,120 @@
 //! Tries each `examples/*.json` against its type's contract, rules and templates.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Loaded, entries};
+use super::{Declaration, Loaded, entries};
 use crate::{
-    catalog::{Catalog, EventType, Fault, fault::File},
+    catalog::{Catalog, Fault, File},
     id::Digest,
-    intake::{self, Arrival},
-    json::{Fields, Json},
+    intake::{self, Arrival, Input, Reading},
+    json::Json,
     recipient::{Audience, Recipient},
     route,
     template::Scope,
     text::name_of,
 };
 
-pub(super) struct Example {
-    path: PathBuf,
-    source: String,
-    kind: String,
-}
-
-pub(super) fn find(folder: &Path, event_type: &EventType) -> Vec<Example> {
-    let mut paths = entries(&folder.join("examples"));
-    paths.retain(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")));
-    let (source, kind) = (&event_type.source, &event_type.name);
-    paths
-        .into_iter()
-        .map(|path| Example { path, source: source.clone(), kind: kind.clone() })
-        .collect()
+/// An example as it would be published.
+pub struct Example {
+    pub source: String,
+    /// For an event that has none.
+    pub id: String,
+    pub body: String,
 }
 
 impl Loaded {
-    /// Each example that can be read, as a CloudEvent, with an id for it if it has none.
-    pub fn example_events(&self) -> Vec<(String, String)> {
-        let read = |example: &Example| {
-            let event = example.as_event(&File::read(&example.path).ok()?.text).ok()?;
-            Some((format!("example-{}", Digest::of(&[&event]).hex(4)), event))
-        };
-        self.examples.iter().filter_map(read).collect()
+    /// Those that can be read.
+    pub fn examples(&self) -> Vec<Example> {
+        self.example_files()
+            .filter_map(|(at, path)| at.example(&File::read(&path).ok()?, &self.catalog).ok())
+            .collect()
     }
 
     pub fn try_examples(&self) -> Vec<Fault> {
-        self.examples.iter().filter_map(|example| example.try_out(&self.catalog).err()).collect()
+        let try_out = |(at, path): (&Declaration, PathBuf)| {
+            let file = File::read(&path)?;
+            let example = at.example(&file, &self.catalog)?;
+            example.run(&self.catalog).map_err(|problem| file.fault(0..0, problem))
+        };
+        self.example_files().filter_map(|example| try_out(example).err()).collect()
+    }
+
+    fn example_files(&self) -> impl Iterator<Item = (&Declaration, PathBuf)> {
+        let is_json =
+            |path: &PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+        self.declarations.iter().flat_map(move |at| {
+            entries(&at.folder.join("examples"))
+                .into_iter()
+                .filter(is_json)
+                .map(move |path| (at, path))
+        })
+    }
+}
+
+impl Declaration {
+    /// An example is a message as its publisher sends it, or only the data of the newest version.
+    fn example(&self, file: &File, catalog: &Catalog) -> Result<Example, Fault> {
+        file.json::<serde::de::IgnoredAny>()?;
+        let id = format!("example-{}", Digest::of(&[&self.name, &file.text]).hex(4));
+        let mut example = Example { source: self.source.clone(), id, body: file.text.to_string() };
+        let data = Json::parse(&file.text).map_err(|error| file.fault(0..0, error.to_string()))?;
+        if data.get("specversion").is_none() && example.inputs(catalog).is_err() {
+            let newest =
+                catalog.declared(&self.source, &self.name).and_then(|t| t.schemas.keys().last());
+            let event = Json::object([
+                ("specversion", "1.0".into()),
+                ("source", self.source.as_str().into()),
+                ("type", self.name.replace('*', "Example").as_str().into()),
+                ("dataversion", newest.map_or(Json::Null, |v| Json::Number(v.to_string().into()))),
+                ("data", data),
+            ]);
+            example.body = event.to_string();
+        }
+        Ok(example)
     }
 }
 
 impl Example {
-    fn try_out(&self, catalog: &Catalog) -> Result<(), Fault> {
-        let file = File::read(&self.path)?;
-        file.json::<serde::de::IgnoredAny>()?;
-        self.run(catalog, &file.text).map_err(|problem| file.fault(0..0, problem))
+    pub fn inputs(&self, catalog: &Catalog) -> Result<Vec<Input>, String> {
+        let (id, source) = (Some(self.id.clone()), Some(self.source.clone()));
+        let parts =
+            intake::read(&self.body, &Arrival { id, source, ..Arrival::default() }, catalog);
+        let input = |part: intake::Part| match part.reading {
+            Reading::Event(input) => Ok(*input),
+            Reading::Ping(what) => Err(format!("it is no event, but {what}")),
+            Reading::Unreadable(refusal) => Err(refusal.detail),
+        };
+        parts.into_iter().map(input).collect()
     }
 
-    fn run(&self, catalog: &Catalog, text: &str) -> Result<(), String> {
-        let arrival = Arrival { id: Some("example".to_owned()), ..Arrival::default() };
-        let mut input = intake::read(&self.as_event(text)?, &arrival).map_err(|r| r.detail)?;
-        let kept = catalog.check_contract(&mut input).map_err(|refusal| refusal.detail)?;
-        let event = &input.event;
-        let stand_in = stand_in();
-        for intent in route::plan(kept.event_type, event).map_err(|r| r.detail)?.intents {
-            let recipient = match &intent.to {
-                Audience::Inline(recipient) => recipient,
-                Audience::Stored(_) => &stand_in,
-            };
-            let rule = kept.event_type.rules.iter().find(|rule| rule.name == intent.rule);
-            let wording = &rule.expect("planned from these rules").wording;
-            let scope = Scope { event, recipient: Some(recipient) };
-            wording.render(intent.channel, &scope).map_err(|problem| {
-                format!("rule `{}`, {}: {problem}", intent.rule, name_of(intent.channel))
-            })?;
+    /// Renders every rule on every channel, whether or not the example gives it anyone to reach.
+    fn run(&self, catalog: &Catalog) -> Result<(), String> {
+        for mut input in self.inputs(catalog)? {
+            let kept = catalog.check_contract(&mut input).map_err(|refusal| refusal.detail)?;
+            let plan =
+                route::plan(kept.event_type, &kept.current).map_err(|refusal| refusal.detail)?;
+            for rule in &kept.event_type.rules {
+                let scope = Scope::of(&kept.current);
+                if rule.when.as_ref().is_some_and(|when| when.holds(&scope) != Ok(true)) {
+                    continue;
+                }
+                let reached = plan.intents.iter().filter(|intent| intent.rule == rule.name);
+                let inline = reached.filter_map(|intent| match &intent.to {
+                    Audience::Inline(recipient) => Some((**recipient).clone()),
+                    Audience::Stored(_) => None,
+                });
+                for recipient in inline.chain([stand_in()]) {
+                    let scope = Scope::of(&kept.current).with_recipient(&recipient);
+                    for &channel in &rule.channels {
+                        let failed = |problem| {
+                            format!("rule `{}`, {}: {problem}", rule.name, name_of(channel))
+                        };
+                        rule.wording.render(channel, &scope).map_err(failed)?;
+                    }
+                }
+            }
         }
         Ok(())
-    }
-
-    /// An example is a whole CloudEvent, or only its data.
-    fn as_event(&self, text: &str) -> Result<String, String> {
-        let json = Json::parse(text).map_err(|error| error.to_string())?;
-        if json.get("specversion").is_some() {
-            return Ok(text.to_owned());
-        }
-        let fields = [
-            ("source".to_owned(), self.source.as_str().into()),
-            ("type".to_owned(), self.kind.as_str().into()),
-            ("data".to_owned(), json),
-        ];
-        Ok(Json::from(Fields::from(fields)).to_string())
     }
 }
 

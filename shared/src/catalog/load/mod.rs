@@ -5,40 +5,60 @@ mod examples;
 
 use std::path::{Path, PathBuf};
 
-use super::{Catalog, EventType, Fault, Settings, fault::File};
+pub use examples::Example;
+
+use super::{Catalog, EventType, Fault, File, Settings};
 
 /// How far below the catalog's root an `event.toml` is looked for.
 const MAX_DEPTH: usize = 8;
 
 pub struct Loaded {
     pub catalog: Catalog,
-    examples: Vec<examples::Example>,
+    pub declarations: Vec<Declaration>,
+}
+
+/// Where an event type is written down.
+pub struct Declaration {
+    pub source: String,
+    pub name: String,
+    pub folder: PathBuf,
+    pub file: File,
+    /// Each path under `data` that its rules read, with a fault that points at the place.
+    pub reads: Vec<(String, Fault)>,
+}
+
+impl Loaded {
+    pub fn types(&self) -> impl Iterator<Item = (&Declaration, &EventType)> {
+        self.declarations
+            .iter()
+            .filter_map(|at| Some((at, self.catalog.declared(&at.source, &at.name)?)))
+    }
 }
 
 /// Reads the catalog in `root`, as the environment `env` sees it.
 pub fn load(root: &Path, env: Option<&str>) -> Result<Loaded, Vec<Fault>> {
     let settings = read_settings(root, env).map_err(|fault| vec![fault])?;
     let mut faults = Vec::new();
-    let mut event_types: Vec<EventType> = Vec::new();
-    let mut examples = Vec::new();
+    let (mut declarations, mut event_types) = (Vec::new(), Vec::new());
     let mut declared = std::collections::HashMap::new();
 
     for folder in event_folders(root, MAX_DEPTH, &mut faults) {
-        let Some((file, event_type)) = event_file::read(&folder, &settings, &mut faults) else {
+        let Some((at, event_type)) = event_file::read(&folder, &settings, &mut faults) else {
             continue;
         };
-        let address = (event_type.source.clone(), event_type.name.clone());
-        if let Some(first) = declared.insert(address, file.path.clone()) {
+        if let Some(first) =
+            declared.insert((at.source.clone(), at.name.clone()), at.file.path.clone())
+        {
             let problem = format!("this type is also declared in {}", first.display());
-            faults.push(file.fault_at(&event_type.name, problem));
+            faults.push(at.file.fault_at(&at.name, problem));
         }
-        examples.extend(examples::find(&folder, &event_type));
+        declarations.push(at);
         event_types.push(event_type);
     }
     if !faults.is_empty() {
         return Err(faults);
     }
-    Ok(Loaded { catalog: Catalog::new(settings, event_types), examples })
+    Ok(Loaded { catalog: Catalog::new(settings, event_types), declarations })
 }
 
 fn read_settings(root: &Path, env: Option<&str>) -> Result<Settings, Fault> {
@@ -50,6 +70,11 @@ fn read_settings(root: &Path, env: Option<&str>) -> Result<Settings, Fault> {
     }
     if let Some(env) = env {
         settings.enter(env).map_err(|problem| file.fault(0..0, problem))?;
+    }
+    for (name, source) in &settings.sources {
+        source
+            .check()
+            .map_err(|problem| file.fault_at(name, format!("source `{name}`: {problem}")))?;
     }
     Ok(settings)
 }

@@ -8,6 +8,7 @@ use super::Counter;
 use crate::{
     channel::Channel,
     clock::Time,
+    id::Digest,
     message::{Status, Step},
     store::{Feed, Item, Key, Place, Result, Table},
     trail::{Happening, What},
@@ -29,6 +30,14 @@ pub(super) struct Label {
     pub channel: Option<Channel>,
     pub counter: Counter,
     pub change: i8,
+}
+
+impl Label {
+    /// For what belongs to no event type.
+    fn apart(at: Time, tenant: &str, counter: Counter, change: i8) -> Label {
+        let (tenant, source, kind) = (tenant.to_owned(), String::new(), String::new());
+        Label { minute: minute_of(at), tenant, source, kind, channel: None, counter, change }
+    }
 }
 
 /// Fact ids, by label.
@@ -65,7 +74,7 @@ impl Facts {
             minute: minute_of(happening.at),
             tenant: event.tenant.clone(),
             source: event.source.clone(),
-            kind: event.kind.clone(),
+            kind: event.declared_type().to_owned(),
             channel: message.map(|message| message.intent.channel),
             counter,
             change,
@@ -73,16 +82,14 @@ impl Facts {
         self.0.entry(label).or_default().push(happening.id().number());
     }
 
+    /// `delivery` is the same for a redelivery, which also has the same time `at`.
+    pub fn add_ignored(&mut self, at: Time, tenant: &str, delivery: &str) {
+        let label = Label::apart(at, tenant, Counter::Ignored, 1);
+        self.0.entry(label).or_default().push(Digest::of(&[tenant, delivery]).number());
+    }
+
     pub(in crate::store) fn add_recipient(&mut self, now: Time, tenant: &str, change: i8) {
-        let label = Label {
-            minute: minute_of(now),
-            tenant: tenant.to_owned(),
-            source: String::new(),
-            kind: String::new(),
-            channel: None,
-            counter: Counter::Recipients,
-            change,
-        };
+        let label = Label::apart(now, tenant, Counter::Recipients, change);
         self.0.entry(label).or_default().push(fastrand::u64(..));
     }
 

@@ -20,6 +20,7 @@ use crate::{channel::Channel, clock::Time, id::Digest};
 pub enum Counter {
     Recipients,
     Events,
+    Ignored,
     Messages,
     Attempts,
     Sent,

@@ -1,0 +1,18 @@
+//! An EventBridge event: its `detail-type` is the type, and its `detail` the data.
+
+use super::{Arrival, Contents, Via, text_in};
+use crate::json::Json;
+
+pub(super) fn open(json: &Json, arrival: &mut Arrival) -> Option<Result<Contents, String>> {
+    let (kind, source) = (text_in(json, "detail-type")?, text_in(json, "source")?);
+    let detail = json.get("detail")?;
+    arrival.via.get_or_insert_with(|| Via::Bus(crate::text::shorten(source, 400)));
+    arrival.enter(text_in(json, "id"), text_in(json, "time"));
+    arrival.supply("type", Some(kind));
+    for name in ["time", "account", "region"] {
+        arrival.supply(name, text_in(json, name));
+    }
+    arrival
+        .supply("subject", json.get("resources").and_then(|all| all.items()?.first()?.as_text()));
+    Some(Ok(Contents::Json(detail.clone())))
+}
