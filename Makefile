@@ -29,7 +29,7 @@ test-deployed: build
 test-system: lint-bench
 	tests/system-packages.sh
 	cargo build $(EVERYTHING) --features system
-	cargo test $(EVERYTHING) --features system --test integration bridge::
+	cargo test $(EVERYTHING) --features system --test integration -- bridge:: smtp::
 
 # The fault simulation, at length.
 soak:

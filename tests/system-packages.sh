@@ -2,7 +2,7 @@
 # Installs the Debian packages that `make test-system` needs, if any is missing.
 set -euo pipefail
 
-packages=(rabbitmq-server openssl)
+packages=(rabbitmq-server openssl python3-aiosmtpd)
 dpkg --status "${packages[@]}" >/dev/null 2>&1 && exit
 
 as_root=()

@@ -63,3 +63,10 @@ fn heading(field: &str) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// Drawn on standard error, and only if that is a terminal.
+pub fn progress(total: usize) -> indicatif::ProgressBar {
+    let style = indicatif::ProgressStyle::with_template("{bar:40} {pos}/{len} {eta}")
+        .expect("a valid template");
+    indicatif::ProgressBar::new(total as u64).with_style(style)
+}

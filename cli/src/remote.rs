@@ -1,6 +1,6 @@
 //! Calls a running stack's API.
 
-use std::time::Duration;
+use std::{io::Write, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
@@ -9,6 +9,12 @@ use tocsin_core::channel::webhook::http_client;
 use url::Url;
 
 use crate::{commands::dev::DEFAULT_PORT, output::plain};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Csv,
+    Jsonl,
+}
 
 pub struct Remote {
     client: Client,
@@ -103,14 +109,53 @@ impl Remote {
             }
         }
     }
+
+    /// Prints every page of a list.
+    pub async fn export(
+        &self,
+        path: &[&str],
+        query: &[(&str, String)],
+        format: Format,
+    ) -> Result<()> {
+        let accept = if format == Format::Csv { "text/csv" } else { "application/x-ndjson" };
+        let mut after = None;
+        loop {
+            let (is_first, mut query) = (after.is_none(), query.to_vec());
+            query.extend(
+                [("take", "500".to_owned())]
+                    .into_iter()
+                    .chain(after.map(|cursor| ("after", cursor))),
+            );
+            let response =
+                self.request(Method::GET, path, &query).header(header::ACCEPT, accept).send().await;
+            let response = response.with_context(|| format!("cannot reach {}", self.base))?;
+            if !response.status().is_success() {
+                return read(response).await?.success().map(drop);
+            }
+            after = next_of(&response);
+            let text = response.text().await?;
+            // Each page of CSV begins with the header.
+            let rows = if format == Format::Csv && !is_first {
+                text.split_once('\n').map_or("", |(_, rows)| rows)
+            } else {
+                &text
+            };
+            if std::io::stdout().write_all(rows.as_bytes()).is_err() || after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn next_of(response: &Response) -> Option<String> {
+    let query = response.headers().get(header::LINK)?.to_str().ok()?.split(['?', '>']).nth(1)?;
+    url::form_urlencoded::parse(query.as_bytes())
+        .find(|(name, _)| name == "after")
+        .map(|(_, cursor)| cursor.into_owned())
 }
 
 async fn read(response: Response) -> Result<Answer> {
-    let status = response.status();
-    let link = response.headers().get(header::LINK).and_then(|link| link.to_str().ok());
-    let query = link.and_then(|link| link.split(['?', '>']).nth(1)).unwrap_or_default();
-    let next = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "after");
-    let next = next.map(|(_, cursor)| cursor.into_owned());
+    let (status, next) = (response.status(), next_of(&response));
     let text = response.text().await?;
     let body = match serde_json::from_str(&text) {
         Ok(body) => body,

@@ -7,8 +7,12 @@ use crate::{
     event::{Blob, Head},
     id::DeadLetterId,
     intake::Arrival,
+    store::Chunks,
     text::shorten,
 };
+
+/// How much of its body a dead letter shows in a list, in bytes.
+pub const PREVIEW: usize = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +21,7 @@ pub enum Reason {
     Malformed,
     UnknownType,
     WrongSource,
+    NoTenant,
     UnknownVersion,
     Schema,
     /// A rule's expression could not be evaluated on this event.
@@ -110,6 +115,11 @@ impl DeadLetter {
             (None, Origin::Intake(arrival)) => arrival.tenant.as_deref(),
             (None, Origin::Record) => None,
         }
+    }
+
+    pub fn set_body(&mut self, body: &str, chunks: &mut Chunks) {
+        self.body = chunks.add(serde_json::to_string(body).expect("a string"));
+        self.preview = shorten(body, PREVIEW);
     }
 
     pub fn status(&self) -> Status {

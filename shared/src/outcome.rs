@@ -32,6 +32,7 @@ impl Outcome {
                 let (verb, why) = match step {
                     Step::End(status, why) => (name_of(status), why.as_ref()),
                     Step::Read => ("read".to_owned(), None),
+                    Step::TooLate(why) => ("cancel_too_late".to_owned(), Some(why)),
                     _ => return None,
                 };
                 let subject = message.intent.id.to_string();

@@ -46,7 +46,9 @@ impl<'a> Happening<'a> {
     pub fn tell(&self) -> Told<'a> {
         let told = |action: &str, detail| Told { action: action.to_owned(), detail, by: None };
         match self.what {
-            What::Received(ledger) => told("event.received", ledger.why_nobody()),
+            What::Received(ledger) => {
+                told("event.received", ledger.why_nobody().filter(|_| ledger.groups == 0))
+            }
             What::Created(message) => {
                 told("message.created", Some(format!("by rule `{}`", message.intent.rule)))
             }
@@ -61,6 +63,9 @@ impl<'a> Happening<'a> {
                 }
                 Step::Retry { by, .. } => Told { by: Some(by), ..told("message.retried", None) },
                 Step::Read => told("message.read", None),
+                Step::Archived => told("message.archived", None),
+                Step::Heard { report, .. } => told("message.feedback", Some(report.clone())),
+                Step::TooLate(why) => told("message.cancel_too_late", Some(why.to_string())),
             },
             What::DeadLettered(letter) => {
                 told("dead_letter.created", Some(letter.refusal.to_string()))

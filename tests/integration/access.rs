@@ -17,6 +17,9 @@ async fn victims_things(app: &App) -> Vec<(&'static str, String)> {
     app.enqueue(own(email("victim-e", "victim@reject.fail.test"))).await;
     app.enqueue(own(event("victim-d", "Unknown", json!("victim-r")))).await;
     app.enqueue("victim: a body with no tenant").await;
+    admin.post("/groups/g/members", json!({"add": ["victim-r"]})).await.expect(200);
+    admin.post("/suppressions", json!({"address": "victim@example.com"})).await.expect(201);
+    admin.call("PUT", "/tenants/victim", json!({"branding": {"name": "victim"}})).await.expect(200);
     app.advance("1s").await;
     let first = async |path| column(&admin.list(path).await, "id").remove(0);
     vec![
@@ -26,6 +29,10 @@ async fn victims_things(app: &App) -> Vec<(&'static str, String)> {
         ("/recipients/", "victim-r".to_owned()),
         ("/events/webhook/", "shop".to_owned()),
         ("/keys/", first("/keys").await),
+        ("/suppressions/", first("/suppressions").await),
+        ("/groups/", "g".to_owned()),
+        ("/tenants/", "victim".to_owned()),
+        ("/inbox/", first("/notifications").await),
     ]
 }
 
@@ -37,14 +44,26 @@ fn body_for(method: &str, path: &str) -> Value {
         }
         (_, "/keys") => json!({"role": "admin", "tenant": "victim"}),
         (_, "/webhooks/secret") => json!({"url": "https://example.com/"}),
+        (_, "/suppressions") => json!({"address": "a@example.com"}),
+        (_, "/notifications/cancel") => json!({"key": "k"}),
+        ("POST", "/groups/{id}/members") => json!({"add": ["a"]}),
         ("PATCH", _) => json!({"expiresAt": "2001-01-01T00:00:00Z"}),
         _ => json!({}),
     }
 }
 
 async fn everything(app: &App) -> Vec<Value> {
-    let mut seen = vec![app.get("/notifications/stats?tenant=victim").await];
-    for list in ["notifications", "notifications/audit", "dead-letters", "recipients", "keys"] {
+    let mut seen =
+        vec![app.get("/notifications/stats?tenant=victim").await, app.get("/tenants/victim").await];
+    for list in [
+        "notifications",
+        "notifications/audit",
+        "dead-letters",
+        "recipients",
+        "keys",
+        "suppressions",
+        "groups/g/members",
+    ] {
         seen.extend(app.list(&format!("/{list}?tenant=victim")).await);
     }
     seen
@@ -76,6 +95,10 @@ async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
             let call = async |client: &Client, query| {
                 client.call(&method, &format!("{path}{query}"), body_for(&method, route)).await
             };
+            if operation["security"][0].get("pass").is_some() {
+                assert_eq!(call(&app, "").await.status, 401, "a key opens {route}");
+                continue;
+            }
             let Some(role) = operation["security"][0]["key"][0].as_str() else {
                 open.push(route.clone());
                 continue;

@@ -43,7 +43,9 @@ async fn the_reference_workload_costs_two_writes_and_under_six_units_per_event()
     let sending = metered(&world, reference_workload(&world, 0..20)).await;
     // Beside those: a slip of facts for each relay batch, and a look at the breaker now and then.
     assert_eq!(sending.calls["PutItem"], 2 * 200 + 20);
-    assert!(sending.calls.values().sum::<usize>() <= 2 * 200 + 20 + 12, "{sending:?}");
+    // Each email is checked against the suppression list.
+    assert_eq!(sending.calls["BatchGetItem"], 200);
+    assert!(sending.calls.values().sum::<usize>() <= 3 * 200 + 20 + 12, "{sending:?}");
     let counting = metered(&world, world.run(MINUTE)).await;
     assert_eq!(world.client().await.get("/notifications/stats").await["sentMessages"], 200);
 

@@ -1,11 +1,13 @@
-//! SES, SNS and SQS through the real SDK, against a listener that answers as they would.
+//! The real providers, against listeners that answer as the services would.
+
+use std::sync::Arc;
 
 use aws_config::{Region, SdkConfig};
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
 use serde_json::{Value, json};
 use tocsin_core::{
     catalog::Content,
-    channel::{Delivery, Reply},
+    channel::{Channel, Delivery, Provider, Reply},
     clock::Time,
     id::MessageId,
     lambda::{self, SnsTopic, aws},
@@ -14,7 +16,7 @@ use tocsin_core::{
     recipient::Address,
 };
 
-use crate::support::{Receiver, catalog_with};
+use crate::support::{Receiver, SETTINGS, catalog_with, file};
 
 fn config(url: &str) -> SdkConfig {
     let credentials =
@@ -27,7 +29,20 @@ fn config(url: &str) -> SdkConfig {
         .build()
 }
 
-fn delivery(to: Result<Address, String>) -> Delivery {
+/// The first provider of `channel`, with the service at `url` and `email` added under `[email]`.
+pub fn provider(channel: Channel, url: &str, email: &str) -> Arc<dyn Provider> {
+    let settings = SETTINGS.replace("[retry]", &format!("{email}\n[retry]"));
+    lambda::providers(&config(url), &catalog_with(&[file("tocsin.toml", &settings)])).of(channel)[0]
+        .clone()
+}
+
+pub fn smtp(port: u16, more: &str) -> Arc<dyn Provider> {
+    let settings =
+        format!("providers = ['smtp']\nsmtp = {{ host = '127.0.0.1', port = {port}, {more} }}");
+    provider(Channel::Email, "http://127.0.0.1:1", &settings)
+}
+
+pub fn delivery(to: Result<Address, String>) -> Delivery {
     let content =
         Content {
             subject: Some("🔔".into()), body: Some("Grüße".into()), ..Content::default()
@@ -41,17 +56,20 @@ fn delivery(to: Result<Address, String>) -> Delivery {
         traceparent: None,
         at: Time(0),
         secrets: Vec::new(),
+        from: catalog_with(&[]).settings.email.from,
+        unsubscribe: None,
+        credential: None,
     }
 }
 
-fn class(reply: &Reply) -> String {
+pub fn class(reply: &Reply) -> String {
     format!("{reply:?}").split(['(', ' ']).next().unwrap().to_owned()
 }
 
 #[tokio::test]
 async fn ses_is_called_once_whatever_it_answers_and_its_errors_are_told_apart() {
     let ses = Receiver::start().await;
-    let provider = lambda::providers(&config(&ses.url), &catalog_with(&[])).email;
+    let provider = provider(Channel::Email, &ses.url, "");
     let unverified =
         "Email address is not verified. The following identities failed the check in region X:";
     for (calls, (status, code, message, expected)) in (1..).zip([
@@ -82,7 +100,7 @@ async fn ses_is_called_once_whatever_it_answers_and_its_errors_are_told_apart() 
 #[tokio::test]
 async fn sns_is_called_once_whatever_it_answers_and_its_errors_are_told_apart() {
     let sns = Receiver::start().await;
-    let provider = lambda::providers(&config(&sns.url), &catalog_with(&[])).sms;
+    let provider = provider(Channel::Sms, &sns.url, "");
     let cases = [
         (500, "InternalError", "Unknown"),
         (400, "Throttling", "Throttled"),
@@ -100,17 +118,131 @@ async fn sns_is_called_once_whatever_it_answers_and_its_errors_are_told_apart() 
 }
 
 #[tokio::test]
-async fn a_connection_that_is_refused_leaves_no_doubt() {
+async fn push_names_the_endpoint_and_a_disabled_one_is_gone() {
+    let sns = Receiver::start().await;
+    let (push, delivery) = (provider(Channel::Push, &sns.url, ""), delivery(Address::any(DEVICE)));
+    sns.will_reply(
+        400,
+        &[],
+        "<ErrorResponse><Error><Code>EndpointDisabled</Code></Error></ErrorResponse>",
+    );
+    assert_eq!(class(&push.send(&delivery).await), "Gone");
+    let form = reqwest::Url::parse(&format!("form:?{}", sns.calls()[0].body)).unwrap();
+    let form: Value = form.query_pairs().map(|(name, value)| (name, value.into_owned())).collect();
+    let inner = |json: &Value| serde_json::from_str::<Value>(json.as_str().unwrap()).unwrap();
+    assert_eq!(form["TargetArn"], DEVICE);
+    assert_eq!(
+        inner(&inner(&form["Message"])["APNS"])["aps"]["alert"],
+        json!({"title": "🔔", "body": "Grüße"})
+    );
+}
+
+const DEVICE: &str = "arn:aws:sns:eu-west-1:123456789012:endpoint/GCM/shop/1";
+
+/// Every provider, with its service on `port`, and something for it to send.
+fn every_provider(port: u16) -> Vec<(Arc<dyn Provider>, Delivery)> {
+    let url = format!("http://127.0.0.1:{port}/");
+    let of = |channel, to: &str| (provider(channel, &url, ""), delivery(Address::any(to)));
+    vec![
+        of(Channel::Email, "a@example.com"),
+        of(Channel::Sms, "+15550001111"),
+        of(Channel::Push, DEVICE),
+        of(Channel::Webhook, &url),
+        of(Channel::Slack, &url),
+        (smtp(port, "tls = 'none'"), delivery(Address::email("a@example.com"))),
+    ]
+}
+
+/// Serves HTTP or SMTP. Once it has the whole message
+/// it counts it, and then answers with `replies`, one for each protocol.
+async fn serve(
+    listener: tokio::net::TcpListener,
+    is_smtp: bool,
+    replies: [&str; 2],
+    taken: &mut usize,
+) {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    loop {
+        let (mut stream, mut heard) = (listener.accept().await.unwrap().0, String::new());
+        let mut say = if is_smtp { "220 ready\r\n" } else { "" };
+        loop {
+            let mut part = [0; 8192];
+            let _ = stream.write_all(say.as_bytes()).await;
+            let Ok(length @ 1..) = stream.read(&mut part).await else { break };
+            heard += &String::from_utf8_lossy(&part[..length]);
+            let is_whole = if is_smtp {
+                heard.ends_with("\r\n.\r\n")
+            } else {
+                heard.split_once("\r\n\r\n").is_some_and(|(_, body)| !body.is_empty())
+            };
+            if is_whole {
+                *taken += 1;
+                let _ = stream.write_all(replies[usize::from(is_smtp)].as_bytes()).await;
+                break;
+            }
+            say = match heard.split_once("DATA\r\n") {
+                None if is_smtp => "250 ok\r\n",
+                Some((_, "")) => "354 go on\r\n",
+                _ => "",
+            };
+        }
+    }
+}
+
+#[tokio::test]
+async fn every_provider_hands_over_once_and_claims_only_what_it_knows() {
+    let accepted = "<PublishResponse><PublishResult/></PublishResponse>";
+    for index in 0..every_provider(1).len() {
+        let body = if index == 0 { "{}" } else { accepted };
+        let ok = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        let busy = "HTTP/1.1 429 Slow\r\ncontent-length: 0\r\n\r\n";
+        for (replies, expected) in [
+            ([&ok, "250 queued\r\n"], &["Accepted"][..]),
+            ([busy, "451 later\r\n"], &["Failed", "Throttled"]),
+            (["", ""], &["Unknown"]),
+        ] {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let (provider, delivery) =
+                every_provider(listener.local_addr().unwrap().port()).remove(index);
+            let mut taken = 0;
+            let reply = tokio::select! {
+                reply = provider.send(&delivery) => reply,
+                () = serve(listener, provider.name() == "smtp", replies, &mut taken) => unreachable!(),
+            };
+            assert!(
+                taken == 1 && expected.contains(&&*class(&reply)),
+                "{}: {taken} calls, {reply:?}",
+                provider.name()
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn for_every_provider_a_connection_that_is_refused_leaves_no_doubt() {
     // Bound, so that nobody else has the port, and not listening.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let url = format!("http://{}", socket.local_addr().unwrap());
-    let providers = lambda::providers(&config(&url), &catalog_with(&[]));
-    assert_eq!(
-        class(&providers.email.send(&delivery(Address::email("a@example.com"))).await),
-        "Failed"
-    );
-    assert_eq!(class(&providers.webhook.send(&delivery(Address::url(&url))).await), "Failed");
+    for (provider, delivery) in every_provider(socket.local_addr().unwrap().port()) {
+        assert_eq!(class(&provider.send(&delivery).await), "Failed", "{}", provider.name());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn email_fails_over_to_the_next_provider() {
+    use crate::{
+        support::email,
+        world::{Fault, World, record},
+    };
+    let settings = SETTINGS
+        .replace("[retry]", "providers = ['smtp', 'ses']\nsmtp.host = 'mail.example.com'\n[retry]");
+    let world = World::new(0, catalog_with(&[file("tocsin.toml", &settings)]));
+    world.script(Fault::Denied, 9, |call| call.operation == "smtp");
+    world.consume(&[record("r", email("e", "a@example.com"))]).await;
+    world.run(tocsin_core::clock::SECOND * 15).await;
+    let client = world.client().await;
+    assert_eq!(client.attempts(&client.message("e").await).await, ["failed", "sent"]);
+    assert_eq!(world.delivered(), ["a@example.com"]);
 }
 
 #[tokio::test]

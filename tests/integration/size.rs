@@ -65,7 +65,7 @@ async fn an_event_for_ten_thousand_recipients_fans_out_in_resumable_steps() {
     let batch = [crate::world::record("r", crowd)];
     // Time to start, but not to finish.
     assert!(world.worker().shift(world.now() + SECOND * 21).consume(&batch).await.is_empty());
-    let done = world.stored::<Record>(&[Kind::Event])[0].fan_out().unwrap().done;
+    let done = world.stored::<Record>(&[Kind::Event])[0].fan_out().unwrap().recorded;
     assert!((1..10_000).contains(&done), "{done}");
 
     world.run(MINUTE * 3).await;

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tocsin_core::{channel::webhook::SigningSecret, clock::Time};
 
-use crate::support::{App, Receiver, SETTINGS, event_file, file, webhook, with};
+use crate::support::{App, Receiver, SETTINGS, event, event_file, file, webhook, with};
 
 #[tokio::test]
 async fn the_bytes_sent_are_the_bytes_signed_and_the_id_is_the_same_on_every_attempt() {
@@ -116,4 +116,54 @@ async fn an_endpoint_that_is_gone_is_disabled_until_an_operator_finds_it_back() 
     assert_eq!(app.retry(&app.message("second").await, "").await.expect(200)["delivered"], true);
     app.publish(webhook("third", &receiver.url)).await;
     assert_eq!(app.message("third").await["status"], "sent");
+}
+
+#[tokio::test]
+async fn after_a_rotation_both_secrets_verify_with_the_reference_library_until_the_old_one_expires()
+{
+    let (app, receiver) = (App::start().await, Receiver::start().await);
+    let mut verifiers = Vec::new();
+    for rotate in [None, Some("1m")] {
+        let shown = app
+            .post("/webhooks/secret", json!({"url": receiver.url, "rotate": rotate}))
+            .await
+            .expect(200);
+        verifiers.push(standardwebhooks::Webhook::new(shown["secret"].as_str().unwrap()).unwrap());
+    }
+    // The library refuses a timestamp that is five minutes off.
+    for (id, expected) in [("during", [true, true]), ("after", [false, true])] {
+        app.publish(webhook(id, &receiver.url)).await;
+        let call = receiver.calls().pop().unwrap();
+        assert_eq!(
+            [0, 1].map(|n| verifiers[n].verify(call.body.as_bytes(), &call.headers).is_ok()),
+            expected,
+            "{id}"
+        );
+        app.advance("2m").await;
+    }
+}
+
+#[tokio::test]
+async fn slack_gets_text_that_mentions_nobody_and_a_revoked_hook_is_listed() {
+    let (app, slack) = (App::with_rule("'slack'", "").await, Receiver::start().await);
+    let to_slack = |id| {
+        with(
+            event(id, "Note", json!({"slackUrl": slack.url})),
+            &[("/data/text", json!("<!channel> & co"))],
+        )
+    };
+    slack.will_answer(&[200, 404]);
+    for id in ["a", "b", "c"] {
+        app.publish(to_slack(id)).await;
+    }
+    assert!(
+        slack.calls()[0].body.contains("&lt;!channel&gt; &amp; co"),
+        "{}",
+        slack.calls()[0].body
+    );
+    assert_eq!(
+        (slack.count(), app.fates("c").await),
+        (2, vec!["slack failed endpoint_disabled".to_owned()])
+    );
+    assert_eq!(app.list("/suppressions").await[0]["cause"], "gone");
 }

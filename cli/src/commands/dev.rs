@@ -52,7 +52,8 @@ impl Dev {
 
         let given = std::env::var("TOCSIN_API_KEY").ok().filter(|key| !key.trim().is_empty());
         let key = given.as_deref().map(Secret::from);
-        let options = Options { data: self.data.clone(), now: self.now, key, echo: true };
+        let options =
+            Options { data: self.data.clone(), now: self.now, key, url: url.clone(), echo: true };
         let stack = Stack::start(loaded.catalog, options).await?;
         print(&format!("Tocsin is listening on {url}\n\n  export TOCSIN_URL={url}"));
         if given.is_none() {

@@ -1,11 +1,10 @@
 use anyhow::{Result, bail};
-use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tocsin_core::clock::Time;
 
 use crate::{
-    output::{Output, count, plain, table},
+    output::{Output, count, plain, progress, table},
     remote::{Remote, query},
 };
 
@@ -137,8 +136,7 @@ impl Selection {
             return Ok(true);
         }
 
-        let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {eta}")?;
-        let progress = ProgressBar::new(letters.len() as u64).with_style(style);
+        let progress = progress(letters.len());
         let (mut matched, mut closed) = (0, 0);
         for step in letters.chunks(STEP) {
             let ids: Vec<_> = step.iter().map(|letter| &letter["id"]).collect();

@@ -53,6 +53,9 @@ pub enum Keys {
         url: String,
         #[arg(long)]
         tenant: Option<String>,
+        /// Make a new secret. The old one signs beside it for this long (24h)
+        #[arg(long, value_name = "OVERLAP")]
+        rotate: Option<String>,
     },
 }
 
@@ -82,7 +85,7 @@ impl Keys {
                     COLUMNS,
                 );
             }
-            Keys::WebhookSecret { url, tenant } => {
+            Keys::WebhookSecret { url, tenant, rotate } => {
                 let remote = remote()?;
                 let request = remote.request(
                     Method::POST,
@@ -91,7 +94,10 @@ impl Keys {
                 );
                 only(
                     "secret",
-                    remote.send(request.body(json!({"url": url}).to_string())).await?.success()?,
+                    remote
+                        .send(request.body(json!({"url": url, "rotate": rotate}).to_string()))
+                        .await?
+                        .success()?,
                 );
             }
         }

@@ -10,6 +10,8 @@ mod init;
 mod keys;
 mod map;
 mod messages;
+mod preview;
+mod recipients;
 mod send;
 
 use std::process::ExitCode;
@@ -29,12 +31,16 @@ pub enum Command {
     Import(import::Import),
     /// Draw publishers, addresses, types and channels as Mermaid
     Map(map::Map),
+    /// Render an example, without sending anything
+    Preview(preview::Preview),
     /// Run the whole stack on this machine
     Dev(dev::Dev),
     /// Publish events
     Send(send::Send),
     /// List messages
     Messages(messages::Messages),
+    /// Import, export and erase recipients
+    Recipients(recipients::Recipients),
     /// Look at, replay and discard dead letters
     #[command(subcommand)]
     Dlq(dlq::Dlq),
@@ -59,6 +65,8 @@ impl Command {
             Command::Import(command) => command.run(output).map(|()| true),
             Command::Map(command) => command.run(output).map(|()| true),
             Command::Bridge(command) => command.run().await.map(|()| true),
+            Command::Preview(command) => command.run(output).map(|()| true),
+            Command::Recipients(command) => command.run(output).await,
             Command::Dev(command) => command.run().await.map(|()| true),
             Command::Send(command) => command.run(output).await,
             Command::Messages(command) => command.run(output).await.map(|()| true),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tocsin_core::{
     id::{Digest, random_bytes},
     json::Json,
+    recipient::Address,
 };
 
 use crate::{
@@ -32,6 +33,9 @@ pub struct Send {
     /// For an event that names no tenant
     #[arg(long)]
     tenant: Option<String>,
+    /// A test: send what the event would send to this email address, phone number or URL instead
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "id")]
+    to: Option<String>,
 }
 
 impl Send {
@@ -46,6 +50,10 @@ impl Send {
 
         let mut answers = Vec::new();
         for event in events {
+            if let Some(to) = &self.to {
+                answers.push(self.test(&remote, &event, to).await?);
+                continue;
+            }
             let id = self.id.clone().unwrap_or_else(|| Digest(random_bytes()).uuid().to_string());
             let query = query([("tenant", self.tenant.clone()), ("source", self.source.clone())]);
             answers.push(publish(&remote, event, &id, &query).await?);
@@ -54,6 +62,27 @@ impl Send {
         let data = if let [one] = bodies[..] { one.clone() } else { json!(bodies) };
         output.print(&data, || answers.iter().map(describe).collect::<Vec<_>>().join("\n"));
         Ok(answers.iter().all(|answer| answer.status.is_success()))
+    }
+
+    async fn test(&self, remote: &Remote, event: &str, to: &str) -> Result<Answer> {
+        let field = match Address::any(to).map_err(anyhow::Error::msg)? {
+            Address::Phone(_) => "phone",
+            Address::Url(url) if url.host_str() == Some("hooks.slack.com") => "slackUrl",
+            Address::Url(_) => "webhookUrl",
+            Address::Device(_) => "pushEndpoint",
+            _ => "email",
+        };
+        let body = Json::object([
+            ("event", Json::parse(event).context("the event is not valid JSON")?),
+            ("source", self.source.as_deref().map_or(Json::Null, Json::from)),
+            ("to", Json::object([("name", "Test".into()), (field, to.into())])),
+        ]);
+        let request = remote.request(
+            Method::POST,
+            &["events", "test"],
+            &query([("tenant", self.tenant.clone())]),
+        );
+        remote.send(request.body(body.to_string())).await
     }
 
     fn event(&self, text: String) -> Result<String> {

@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tocsin_core::{
     catalog::Settings,
-    channel::{Channel, Delivery, Provider, Providers, Reply, webhook::Webhook},
+    channel::{Channel, Delivery, Provider, Providers, Reply, slack::Slack, webhook::Webhook},
     outcome::Outcome,
     pipeline::Topic,
     recipient::Address,
@@ -45,16 +45,20 @@ impl Capture {
         })
     }
 
-    /// Webhooks are really called; the rest is captured.
+    /// Webhooks and Slack are really called; the rest is captured.
     pub fn providers(self: &Arc<Self>, settings: &Settings) -> Providers {
-        let captured =
-            |channel, from| Arc::new(Simulating(Captured { capture: self.clone(), channel, from }));
-        let from = settings.email.from.as_ref().map(|from| from.as_written().to_owned());
-        Providers {
-            email: captured(Channel::Email, from),
-            sms: captured(Channel::Sms, None),
-            webhook: Arc::new(Simulating(Webhook::new(&settings.webhook.allow_networks))),
-        }
+        let webhook = || Webhook::new(&settings.webhook.allow_networks);
+        let real = Providers::default()
+            .with(Channel::Webhook, Simulating(webhook()))
+            .with(Channel::Slack, Simulating(Slack(webhook())));
+        let captured = [
+            (Channel::Email, "local-email"),
+            (Channel::Sms, "local-sms"),
+            (Channel::Push, "local-push"),
+        ];
+        captured.into_iter().fold(real, |providers, (channel, name)| {
+            providers.with(channel, Simulating(Captured { capture: self.clone(), channel, name }))
+        })
     }
 
     /// Oldest first.
@@ -86,13 +90,13 @@ impl Topic for Capture {
 struct Captured {
     capture: Arc<Capture>,
     channel: Channel,
-    from: Option<String>,
+    name: &'static str,
 }
 
 #[async_trait]
 impl Provider for Captured {
     fn name(&self) -> &'static str {
-        if self.channel == Channel::Email { "local-email" } else { "local-sms" }
+        self.name
     }
 
     async fn send(&self, delivery: &Delivery) -> Reply {
@@ -100,7 +104,8 @@ impl Provider for Captured {
         let sent = json!({
             "channel": self.channel,
             "to": delivery.to.expose(),
-            "from": self.from,
+            "from": delivery.from.as_ref().filter(|_| self.channel == Channel::Email).map(|from| from.as_written()),
+            "unsubscribe": delivery.unsubscribe,
             "subject": content.subject,
             "text": content.body,
             "html": content.html,
@@ -131,10 +136,12 @@ fn simulated(to: &Address) -> Option<Reply> {
         Address::Phone(number) if number.starts_with("+1500555") => "fail.test",
         Address::Email(address) => address.rsplit('@').next()?,
         Address::Url(url) => url.host_str()?,
+        Address::Device(arn) => arn.rsplit('/').next()?,
         _ => return None,
     };
     match host {
         "reject.fail.test" => Some(Reply::Rejected("simulated rejection".to_owned())),
+        "gone.fail.test" => Some(Reply::Gone("simulated dead endpoint".to_owned())),
         "unknown.fail.test" => Some(Reply::Unknown("simulated lost reply".to_owned())),
         _ if format!(".{host}").ends_with(".fail.test") => Some(Reply::failed("simulated outage")),
         _ => None,

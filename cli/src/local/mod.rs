@@ -27,7 +27,7 @@ use tocsin_core::{
     catalog::Catalog,
     clock::{MINUTE, Time},
     key::{ApiKey, Role, Secret},
-    pipeline::{Pipeline, Relay, Worker},
+    pipeline::{Pipeline, Relay, Site, Worker},
 };
 use tokio::task::JoinSet;
 
@@ -36,6 +36,8 @@ pub struct Options {
     pub now: Option<Time>,
     /// The admin key. Without one, the data folder has its own.
     pub key: Option<Secret>,
+    /// Where it is served, for links in emails.
+    pub url: String,
     /// Print each captured message.
     pub echo: bool,
 }
@@ -62,6 +64,7 @@ struct Parts {
     work: Arc<LocalQueue>,
     capture: Arc<Capture>,
     secrets: Arc<LocalSecrets>,
+    url: String,
 }
 
 /// The functions, with one version of the catalog.
@@ -83,6 +86,7 @@ impl Stack {
             work: Arc::new(LocalQueue::new(clock.clone())),
             capture: Arc::new(Capture::open(&data.join("sent.jsonl"), options.echo)?),
             secrets: Arc::new(LocalSecrets::new(data.join("secrets"))),
+            url: options.url,
             clock,
             table,
             client,
@@ -133,13 +137,11 @@ impl Stack {
 impl Parts {
     async fn deploy(&self, catalog: Catalog) -> Result<Arc<Deployment>> {
         let providers = self.capture.providers(&catalog.settings);
-        let pipeline = Pipeline::new(
-            catalog.into(),
-            self.client.clone(),
-            table::NAME,
-            self.clock.clone(),
-            self.secrets.clone(),
-        );
+        let (client, clock, vault) =
+            (self.client.clone(), self.clock.clone(), self.secrets.clone());
+        let site =
+            Site { client, table: table::NAME.to_owned(), clock, vault, url: self.url.clone() };
+        let pipeline = Pipeline::new(catalog.into(), site);
         pipeline.table.note_catalog(&pipeline.catalog).await?;
         let worker = Worker::new(pipeline.clone(), providers);
         let routes = api::ingest(pipeline.clone()).merge(api::admin(worker.clone()));

@@ -143,7 +143,7 @@ impl Intake {
     pub fn send(&self, body: String, arrival: Arrival) -> Result<String> {
         let id = Digest(random_bytes()).uuid().to_string();
         let time = Some(self.queue.clock.now());
-        let arrival = Arrival { id: Some(id.clone()), time, ..arrival };
+        let arrival = Arrival { id: Some(id.clone()), time, queued: true, ..arrival };
         // The number keeps messages of the same millisecond in order.
         let name = format!("{:012}-{id}", self.sent.fetch_add(1, Ordering::Relaxed));
         let draft = self.folder.join(&name).with_extension("new");

@@ -88,7 +88,8 @@ impl Stack {
     pub(super) async fn count(&self) -> Result<()> {
         self.relay().await;
         let _alone = self.advancing.lock().await;
-        Ok(self.worker().pipeline.table.fold_counters(self.now() + MINUTE).await?)
+        self.worker().pipeline.table.fold_counters(self.now() + MINUTE).await?;
+        Ok(())
     }
 
     /// Waits until nothing is due or under way.

@@ -32,6 +32,11 @@ impl<const ROLE: u8> Caller<ROLE> {
         self.tenant.is_none() || self.tenant.as_deref() == tenant
     }
 
+    /// Whether it may see what an event says, and not only what became of it.
+    pub fn may_read(&self, is_sensitive: bool) -> bool {
+        !is_sensitive || self.key.role == Role::Admin
+    }
+
     /// For things that always belong to one tenant.
     pub fn one_tenant(&self) -> &str {
         self.tenant.as_deref().unwrap_or(DEFAULT_TENANT)
@@ -74,7 +79,7 @@ impl<const ROLE: u8> FromRequestParts<Arc<Pipeline>> for Caller<ROLE> {
     }
 }
 
-fn bearer(parts: &Parts) -> Option<Secret> {
+pub(super) fn bearer(parts: &Parts) -> Option<Secret> {
     let (scheme, secret) =
         parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.into())

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::{
     App, Body, Operate, Params, Problem, Read, Result, Routes, Stamp, TIME_LIMIT,
     list::{Listing, Paging},
+    notifications::HIDDEN,
     request::Id,
 };
 use crate::{
@@ -48,7 +49,23 @@ struct LetterView {
 }
 
 impl LetterView {
-    fn of(letter: &DeadLetter) -> Self {
+    /// With `body` if it is given, and else with the start of it.
+    fn of(app: &App, caller: &Read, letter: &DeadLetter, body: Option<String>) -> Self {
+        // Its type may be known under another source than the one it named.
+        let is_sensitive = letter.event.as_ref().is_some_and(|event| {
+            let mut types = app
+                .catalog
+                .settings
+                .sources
+                .keys()
+                .filter_map(|source| app.catalog.event_type(source, &event.kind));
+            event.sensitive || types.any(|event_type| event_type.sensitive)
+        });
+        let body = if caller.may_read(is_sensitive) {
+            body.unwrap_or(letter.preview.clone())
+        } else {
+            HIDDEN.to_owned()
+        };
         let (event, refusal) = (letter.event.as_ref(), letter.current_refusal());
         LetterView {
             id: letter.id.0,
@@ -60,7 +77,7 @@ impl LetterView {
             event_id: event.map(|event| event.id.clone()),
             source: event.map(|event| event.source.clone()),
             r#type: event.map(|event| event.kind.clone()),
-            body: letter.preview.clone(),
+            body,
         }
     }
 }
@@ -105,9 +122,9 @@ async fn list(
     Params(filter): Params<Filter>,
 ) -> Result<Response> {
     let page = app
-        .dead_letters(&filter.within(caller.tenant), listing.from.as_ref(), listing.take)
+        .dead_letters(&filter.within(caller.tenant.clone()), listing.from.as_ref(), listing.take)
         .await?;
-    Ok(listing.respond(page.map(|letter| LetterView::of(&letter))))
+    Ok(listing.respond(page.map(|letter| LetterView::of(&app, &caller, &letter, None))))
 }
 
 /// Show a dead letter, with its whole body.
@@ -123,7 +140,7 @@ async fn show(app: App, caller: Read, Id(id): Id) -> Result<Json<LetterView>> {
     };
     let letter = letter.filter(|letter| caller.sees(letter.tenant()));
     let letter = letter.ok_or_else(|| Problem::not_found("there is no such dead letter"))?;
-    Ok(Json(LetterView { body: app.body_of(&letter).await?, ..LetterView::of(&letter) }))
+    Ok(Json(LetterView::of(&app, &caller, &letter, Some(app.body_of(&letter).await?))))
 }
 
 /// `ids`, filters or both. `{}` is every open dead letter.

@@ -9,16 +9,23 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{App, Params, Problem, Publish, Result, Routes, Stamp, Text, request::Id};
+use super::{
+    App, Body, Caller, Operate, Params, Problem, Publish, Result, Routes, Stamp, Text, request::Id,
+};
 use crate::{
     dead_letter::{Reason, Refusal},
     intake::Arrival,
     pipeline::{Admission, Piece, Verdict},
+    recipient::Recipient,
     store,
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(publish)).routes(routes!(forward)).routes(routes!(webhook))
+    Routes::new()
+        .routes(routes!(publish))
+        .routes(routes!(forward))
+        .routes(routes!(webhook))
+        .routes(routes!(test))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -94,7 +101,7 @@ async fn publish(
     Text(body): Text,
 ) -> Result<(StatusCode, Json<Receipts>)> {
     let arrival = Arrival { source, tenant: caller.tenant.clone(), ..arrival_of(&headers) };
-    let pieces = examine(&app, &caller, &body, &arrival)?;
+    let pieces = examine(&app, &caller, &body, &arrival, false)?;
     let is_batch =
         pieces.len() > 1 || crate::text::without_bom(&body).trim_start().starts_with('[');
     let refuse = |position: usize, refusal: &Refusal| {
@@ -123,6 +130,47 @@ async fn publish(
     Ok((if is_repeat { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(receipts)))
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TestSend {
+    #[schema(value_type = Object)]
+    event: Box<serde_json::value::RawValue>,
+    source: Option<String>,
+    to: Recipient,
+}
+
+/// Send what an event would send to one recipient of your choice.
+///
+/// It gets a new id and goes through the ledger like any event, without delays, digests or other effects.
+#[utoipa::path(
+    post, path = "/events/test", operation_id = "test_send", security(("key" = ["operate"])), request_body = TestSend,
+    responses((status = 202, body = Receipt)),
+)]
+async fn test(
+    app: App,
+    caller: Operate,
+    Body(TestSend { event, source, mut to }): Body<TestSend>,
+) -> Result<(StatusCode, Json<Receipt>)> {
+    to.check().map_err(Problem::invalid)?;
+    to.id.get_or_insert("test".to_owned());
+    let arrival = Arrival {
+        id: Some("test".to_owned()),
+        source,
+        tenant: caller.tenant.clone(),
+        ..Arrival::default()
+    };
+    let Piece { verdict, original } =
+        examine(&app, &caller, event.get(), &arrival, true)?.remove(0);
+    let verdict = match verdict {
+        Verdict::Take(examined) => Verdict::Take(Box::new(examined.into_test(&app, &to)?)),
+        other => other,
+    };
+    match app.take(verdict, &original, None).await? {
+        Admission::Refused(refusal) => Err(refusal.into()),
+        admission => Ok((StatusCode::ACCEPTED, Json(admission.into()))),
+    }
+}
+
 /// Pass on a message from somewhere else, as a bridge does.
 ///
 /// As on a queue, what is refused is kept as a dead letter.
@@ -137,7 +185,7 @@ async fn forward(
     Text(body): Text,
 ) -> Result<(StatusCode, Json<Vec<Receipt>>)> {
     let arrival = Arrival { tenant: caller.tenant.clone(), ..Arrival::default() };
-    keep(&app, examine(&app, &caller, &body, &arrival)?).await
+    keep(&app, examine(&app, &caller, &body, &arrival, false)?).await
 }
 
 /// Take a signed webhook for a source that has `webhook` set.
@@ -192,13 +240,14 @@ pub fn arrival_of(headers: &HeaderMap) -> Arrival {
     arrival
 }
 
-fn examine<'a>(
+fn examine<'a, const ROLE: u8>(
     app: &App,
-    caller: &Publish,
+    caller: &Caller<ROLE>,
     body: &'a str,
     arrival: &'a Arrival,
+    allow_old: bool,
 ) -> Result<Vec<Piece<'a>>> {
-    let pieces = app.examine(body, arrival, false);
+    let pieces = app.examine(body, arrival, allow_old);
     for event in pieces.iter().filter_map(|piece| piece.original.event.as_ref()) {
         caller.narrowed_to(Some(event.tenant.clone()))?;
     }

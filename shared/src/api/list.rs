@@ -1,4 +1,4 @@
-//! A list: a bare JSON array or CSV, paged by `take` and a `Link` header.
+//! A list: a bare JSON array, JSON Lines or CSV, paged by `take` and a `Link` header.
 
 use axum::{
     Json,
@@ -32,7 +32,8 @@ pub(super) struct Listing<const DEFAULT: i64 = 100, const MAX: i64 = 500> {
     pub take: usize,
     pub from: Option<Cursor>,
     uri: Uri,
-    wants_csv: bool,
+    /// In lower case.
+    accept: String,
 }
 
 impl<S: Sync, const DEFAULT: i64, const MAX: i64> FromRequestParts<S> for Listing<DEFAULT, MAX> {
@@ -47,7 +48,7 @@ impl<S: Sync, const DEFAULT: i64, const MAX: i64> FromRequestParts<S> for Listin
             take: take.unwrap_or(DEFAULT.into()).clamp(1, MAX.into()) as usize,
             from: from.transpose().map_err(Problem::bad_request)?,
             uri: parts.uri.clone(),
-            wants_csv: accept.is_some_and(|accept| accept.to_lowercase().contains("text/csv")),
+            accept: accept.unwrap_or_default().to_lowercase(),
         })
     }
 }
@@ -59,7 +60,12 @@ impl<const DEFAULT: i64, const MAX: i64> Listing<DEFAULT, MAX> {
             let query = query_string(kept.chain([("after".to_owned(), cursor.to_string())]));
             (header::LINK, format!("<{}?{query}>; rel=\"next\"", self.uri.path()))
         });
-        if self.wants_csv {
+        if self.accept.contains("ndjson") || self.accept.contains("jsonl") {
+            let lines: String =
+                page.items.iter().map(|item| format!("{}\n", serde_json::json!(item))).collect();
+            (AppendHeaders(link), [(header::CONTENT_TYPE, "application/x-ndjson")], lines)
+                .into_response()
+        } else if self.accept.contains("text/csv") {
             let content_type = [(header::CONTENT_TYPE, "text/csv; charset=utf-8")];
             (AppendHeaders(link), content_type, to_csv(&page.items)).into_response()
         } else {

@@ -4,14 +4,19 @@ mod audit;
 mod auth;
 mod dead_letters;
 mod events;
+mod groups;
 mod health;
+mod inbox;
 mod keys;
 mod list;
 mod notifications;
+mod pages;
+mod preferences;
 mod problem;
 mod recipients;
 mod request;
 mod sources;
+mod tenants;
 
 use std::sync::Arc;
 
@@ -24,6 +29,7 @@ use axum::{
 };
 pub use events::arrival_of;
 pub use problem::Problem;
+pub use recipients::MAX_ROWS;
 pub use request::{Body, Params, Stamp, Text};
 use utoipa::openapi::{
     self, InfoBuilder,
@@ -51,6 +57,8 @@ pub fn ingest(pipeline: Arc<Pipeline>) -> Router {
 /// What `admin` serves.
 pub fn admin(worker: Arc<Worker>) -> Router {
     Router::from(admin_routes())
+        .merge(inbox::router(worker.pipeline.clone()))
+        .merge(pages::router())
         .route("/openapi.json", get(async || Json(openapi())))
         .with_state(worker.pipeline.clone())
         .layer(Extension(worker))
@@ -61,6 +69,9 @@ fn admin_routes() -> Routes {
         .merge(recipients::routes())
         .merge(keys::routes())
         .merge(sources::routes())
+        .merge(tenants::routes())
+        .merge(groups::routes())
+        .merge(preferences::routes())
         .merge(health::routes())
 }
 
@@ -90,10 +101,11 @@ pub(crate) fn with_path<B>(mut request: Request<B>, path: &str) -> Request<B> {
 
 /// Each operation's `security` names the least role it needs.
 pub fn openapi() -> openapi::OpenApi {
-    let mut document = events::routes().merge(admin_routes()).into_openapi();
+    let mut document = events::routes().merge(admin_routes()).merge(inbox::routes()).into_openapi();
     document.info = InfoBuilder::new().title("Tocsin").version(env!("CARGO_PKG_VERSION")).build();
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("key", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    components.add_security_scheme("pass", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     problem::document(&mut document);
     document
 }

@@ -1,17 +1,19 @@
 //! Stored recipients, and the secrets that sign calls to their webhooks.
 
 use axum::{Json, http::StatusCode, response::Response};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    Admin, App, Body, Operate, Problem, Read, Result, Routes, Stamp,
+    Admin, App, Body, Operate, Problem, Read, Result, Routes, Stamp, TIME_LIMIT, Text,
     list::{Listing, Paging},
     request::Id,
 };
 use crate::{
-    recipient::{Address, QuietHours, Recipient},
+    clock::Period,
+    recipient::{Address, Patch, QuietHours, Recipient, SheetRow, read_sheet},
     store::{Hit, List, Row, StoredRecipient, Walk},
     text::check_name,
 };
@@ -21,6 +23,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list))
         .routes(routes!(put, show, delete))
         .routes(routes!(webhook_secret))
+        .routes(routes!(import))
+        .routes(routes!(erase))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,6 +37,8 @@ struct RecipientView {
     email: Option<String>,
     phone: Option<String>,
     webhook_url: Option<String>,
+    slack_url: Option<String>,
+    push_endpoint: Option<String>,
     locale: Option<String>,
     time_zone: Option<String>,
     quiet_hours: Option<QuietHours>,
@@ -40,9 +46,19 @@ struct RecipientView {
 }
 
 impl From<StoredRecipient> for RecipientView {
-    fn from(StoredRecipient { tenant, id, created, recipient }: StoredRecipient) -> Self {
-        let Recipient { name, email, phone, webhook_url, locale, time_zone, quiet_hours, .. } =
-            recipient;
+    fn from(StoredRecipient { tenant, id, created, recipient, .. }: StoredRecipient) -> Self {
+        let Recipient {
+            name,
+            email,
+            phone,
+            webhook_url,
+            slack_url,
+            push_endpoint,
+            locale,
+            time_zone,
+            quiet_hours,
+            ..
+        } = recipient;
         let created_at = Stamp(created);
         RecipientView {
             id,
@@ -51,6 +67,8 @@ impl From<StoredRecipient> for RecipientView {
             email,
             phone,
             webhook_url,
+            slack_url,
+            push_endpoint,
             locale,
             time_zone,
             quiet_hours,
@@ -91,7 +109,12 @@ async fn put(
     if recipient.id.as_ref().is_some_and(|named| *named != id) {
         return Err(Problem::invalid("`id` differs from the one in the path"));
     }
-    Ok(Json(app.table.put_recipient(caller.one_tenant(), &id, recipient).await?.into()))
+    let mut whole: Patch = Recipient::FIELDS
+        .iter()
+        .map(|field| ((*field).to_owned(), serde_json::Value::Null))
+        .collect();
+    whole.extend(Recipient { id: Some(id), ..recipient }.as_patch());
+    Ok(Json(app.table.patch_recipient(caller.one_tenant(), &whole, None).await?.into()))
 }
 
 /// Show a recipient.
@@ -122,6 +145,9 @@ async fn delete(app: App, caller: Operate, Id(id): Id) -> Result<StatusCode> {
 #[serde(deny_unknown_fields)]
 struct Endpoint {
     url: String,
+    /// Makes a new secret. The old one signs beside it for this long, like `24h`.
+    #[schema(value_type = Option<String>)]
+    rotate: Option<Period>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -129,7 +155,7 @@ struct EndpointSecret {
     secret: String,
 }
 
-/// Show the secret with which a receiver can verify one tenant's calls to one URL.
+/// Show or rotate the secret with which a receiver can verify one tenant's calls to one URL.
 #[utoipa::path(
     post, path = "/webhooks/secret", security(("key" = ["admin"])),
     request_body = Endpoint,
@@ -138,9 +164,70 @@ struct EndpointSecret {
 async fn webhook_secret(
     app: App,
     caller: Admin,
-    Body(Endpoint { url }): Body<Endpoint>,
+    Body(Endpoint { url, rotate }): Body<Endpoint>,
 ) -> Result<Json<EndpointSecret>> {
     let url = Address::url(&url).map_err(Problem::invalid)?;
-    let secret = app.signing_secrets(caller.one_tenant(), url.expose()).await?.remove(0);
+    if let Some(overlap) = rotate {
+        app.rotate_secret(caller.one_tenant(), &url, overlap.0).await?;
+    }
+    let secret = app.signing_secrets(caller.one_tenant(), &url).await?.remove(0);
     Ok(Json(EndpointSecret { secret: secret.into() }))
+}
+
+/// The most rows in one request. `tocsin recipients import` sends a larger file in parts.
+pub const MAX_ROWS: usize = 2000;
+
+#[derive(Serialize, ToSchema)]
+struct Imported {
+    imported: usize,
+    errors: Vec<RowError>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RowError {
+    row: usize,
+    error: String,
+}
+
+/// Create or update recipients from CSV or JSON Lines.
+///
+/// Only the fields that the file has are set. A row with an error is passed over.
+#[utoipa::path(
+    post, path = "/imports/recipients", security(("key" = ["operate"])),
+    request_body(content((String = "text/csv"), (String = "application/x-ndjson"))),
+    responses((status = 200, body = Imported)),
+)]
+async fn import(app: App, caller: Operate, Text(text): Text) -> Result<Json<Imported>> {
+    let rows = read_sheet(&text).map_err(Problem::invalid)?;
+    if rows.len() > MAX_ROWS {
+        return Err(Problem::invalid(format!("a request holds at most {MAX_ROWS} rows")));
+    }
+    let (mut patches, mut errors) = (Vec::new(), Vec::new());
+    for SheetRow { row, patch } in rows {
+        patch
+            .map_or_else(|error| errors.push(RowError { row, error }), |patch| patches.push(patch));
+    }
+    let stores: Vec<_> = patches
+        .iter()
+        .map(|patch| app.table.patch_recipient(caller.one_tenant(), patch, None))
+        .collect();
+    let stored: Vec<_> = stream::iter(stores).buffer_unordered(25).try_collect().await?;
+    Ok(Json(Imported { imported: stored.len(), errors }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Erased {
+    /// If false, work under way or the time limit got in the way: ask again.
+    done: bool,
+}
+
+/// Erase a person: delete them, and remove their addresses and content from all that is stored.
+#[utoipa::path(
+    post, path = "/recipients/{id}/erase", security(("key" = ["admin"])), params(("id" = String, Path)),
+    responses((status = 200, body = Erased)),
+)]
+async fn erase(app: App, caller: Admin, Id(id): Id) -> Result<Json<Erased>> {
+    Ok(Json(Erased {
+        done: app.erase(caller.one_tenant(), &id, app.now() + TIME_LIMIT / 2).await?,
+    }))
 }

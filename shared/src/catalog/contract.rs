@@ -42,6 +42,12 @@ impl Catalog {
         })
     }
 
+    pub fn is_from_a_source(&self, arrival: &Arrival) -> bool {
+        let is_known =
+            |via| self.settings.sources.iter().any(|(name, source)| source.is_at(name, via));
+        arrival.via.as_ref().is_some_and(is_known)
+    }
+
     /// Whether the event is of a type that its source lists as of no interest.
     pub fn ignores(&self, event: &Event) -> bool {
         let (kind, source) = (&event.head.kind, &event.head.source);
@@ -55,7 +61,7 @@ impl Catalog {
 
     /// Finds the event's type and checks the event against it, filling in its version.
     pub fn check_contract(&self, input: &mut Input) -> Result<Kept<'_>, Refusal> {
-        let Input { event, arrival } = input;
+        let Input { event, arrival, has_tenant } = input;
         if let Some(time) = event.attributes.get("time") {
             let problem = format!(
                 "`time` is {time}, not a date and time with an offset, like 2027-01-31T09:00:00Z"
@@ -64,6 +70,10 @@ impl Catalog {
         }
         let event_type = self.find_type(event)?;
         self.check_arrival(&event_type.source, arrival)?;
+        if self.settings.require_tenant && !*has_tenant {
+            return Err(Reason::NoTenant.because("it names no tenant, and `require_tenant` is set"));
+        }
+        event.head.sensitive = event_type.sensitive;
         event.head.declared = Some(event_type.name.clone()).filter(|name| *name != event.head.kind);
 
         if let Some(version) = event.attributes.get("dataversion") {

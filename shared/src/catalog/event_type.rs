@@ -5,17 +5,8 @@ use std::{collections::BTreeMap, sync::OnceLock};
 use jsonschema::Validator;
 use serde::{Deserialize, Serialize};
 
-use super::upcast::Upcast;
-use crate::{
-    channel::Channel,
-    clock::Period,
-    json::Json,
-    template::{Expression, Part, Scope, Template},
-    text::shorten,
-};
-
-/// The largest inbox message, in bytes. It is stored in the message's record.
-const MAX_INBOX: usize = 32 * 1024;
+use super::{Wording, upcast::Upcast};
+use crate::{channel::Channel, clock::Period, json::Json, template::Expression, text::shorten};
 
 #[derive(Serialize, Deserialize)]
 pub struct EventType {
@@ -29,6 +20,11 @@ pub struct EventType {
     pub expect_every: Option<Period>,
     /// On an exchange, if that is not the type's name.
     pub routing_key: Option<String>,
+    pub sensitive: bool,
+    /// Created or updated before the rules run.
+    pub recipient: Option<Expression>,
+    /// The cancel keys whose messages it cancels.
+    pub cancels: Vec<Expression>,
     pub rules: Vec<Rule>,
 }
 
@@ -82,58 +78,48 @@ pub struct Rule {
     pub channels: Vec<Channel>,
     pub at_most_once: bool,
     pub wording: Wording,
+    /// Who is left out, such as the person who acted.
+    pub except: Option<Expression>,
+    pub category: Option<String>,
+    pub urgent: bool,
+    pub delay: Option<Period>,
+    pub send_at: Option<Expression>,
+    pub expires: Option<Period>,
+    pub cancel_key: Option<Expression>,
+    pub digest: Option<DigestRule>,
+    pub throttle: Option<ThrottleRule>,
+    pub fallback: Vec<Channel>,
+    pub escalate: Option<Escalation>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Wording(pub Vec<Template>);
-
-/// What is said in one message. Has no `Debug`, because it holds payloads.
-#[derive(Clone, Default)]
-pub struct Content {
-    pub subject: Option<String>,
-    /// Plain text or, for a webhook, JSON.
-    pub body: Option<String>,
-    pub html: Option<String>,
+impl Rule {
+    /// Every channel that it can send on, overrides aside.
+    pub fn all_channels(&self) -> impl Iterator<Item = Channel> {
+        let escalation = self.escalate.iter().flat_map(|escalate| &escalate.channels);
+        self.channels.iter().chain(&self.fallback).chain(escalation).copied()
+    }
 }
 
-impl Wording {
-    /// The template that `channel` cannot do without, if it is absent.
-    pub fn lacks(&self, channel: Channel) -> Option<Part> {
-        let needed: &[Part] = match channel {
-            Channel::Email if self.get(Part::Html).is_some() => &[Part::Subject],
-            Channel::Email => &[Part::Subject, Part::Body],
-            Channel::Sms | Channel::Inbox => &[Part::Body],
-            Channel::Webhook => &[],
-        };
-        needed.iter().copied().find(|part| self.get(*part).is_none())
-    }
+/// `E` is an expression, or its source as it stands in the file.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DigestRule<E = Expression> {
+    pub window: Period,
+    pub key: Option<E>,
+}
 
-    /// Renders only what `channel` uses, so a fault in the HTML cannot fail an SMS.
-    pub fn render(&self, channel: Channel, scope: &Scope) -> Result<Content, String> {
-        let part = |part: Part| {
-            let text = self.get(part).map(|template| template.render(scope)).transpose();
-            text.map_err(|error| format!("{}: {error}", part.name()))
-        };
-        let mut content = Content::default();
-        if channel == Channel::Webhook {
-            content.body = part(Part::Json)?.or_else(|| Some(scope.event_json().to_string()));
-            return Ok(content);
-        }
-        content.body = part(Part::Body)?;
-        if channel != Channel::Sms {
-            content.subject = part(Part::Subject)?;
-        }
-        if channel == Channel::Email {
-            content.html = part(Part::Html)?;
-        }
-        let size: usize = content.subject.iter().chain(&content.body).map(String::len).sum();
-        if channel == Channel::Inbox && size > MAX_INBOX {
-            return Err(format!("an inbox message holds {MAX_INBOX} bytes; this has {size}"));
-        }
-        Ok(content)
-    }
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ThrottleRule<E = Expression> {
+    pub limit: usize,
+    pub per: Period,
+    pub key: Option<E>,
+}
 
-    fn get(&self, part: Part) -> Option<&Template> {
-        self.0.iter().find(|template| template.part == part)
-    }
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Escalation<E = Expression> {
+    pub after: Period,
+    pub channels: Vec<Channel>,
+    pub to: Option<E>,
 }

@@ -10,18 +10,20 @@ mod load;
 mod settings;
 mod source;
 mod upcast;
+mod wording;
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
-pub use event_type::{Content, EventType, Ordering, Rule, Wording};
+pub use event_type::{EventType, Ordering, Rule};
 pub use fault::{Fault, File};
-pub use load::{Declaration, Example, Loaded, load};
+pub use load::{Declaration, Example, Loaded, Preview, load};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-pub use settings::{Sender, Settings};
+pub use settings::{Category, EmailProvider, Sender, Settings};
 pub use source::{Filter, Source, Topic};
+pub use wording::{Content, Wording};
 
-use crate::{event::Head, text::fits};
+use crate::{event::Head, template::Partials, text::fits};
 
 #[derive(Serialize, Deserialize)]
 pub struct Catalog {
@@ -30,6 +32,10 @@ pub struct Catalog {
     types: BTreeMap<String, Vec<Packed>>,
     /// How many rules there are, each with its templates.
     pub rules: usize,
+    #[serde(default)]
+    pub has_urgent_rules: bool,
+    #[serde(default)]
+    pub partials: Partials,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +54,9 @@ impl Packed {
 }
 
 impl Catalog {
-    fn new(settings: Settings, event_types: Vec<EventType>) -> Self {
+    fn new(settings: Settings, partials: Partials, event_types: Vec<EventType>) -> Self {
+        let has_urgent_rules =
+            event_types.iter().flat_map(|kind| &kind.rules).any(|rule| rule.urgent);
         let rules = event_types.iter().map(|event_type| event_type.rules.len()).sum();
         let mut types = BTreeMap::<_, Vec<_>>::new();
         for event_type in event_types {
@@ -58,7 +66,7 @@ impl Catalog {
                 unpacked: event_type.into(),
             });
         }
-        Catalog { settings, types, rules }
+        Catalog { settings, types, rules, has_urgent_rules, partials }
     }
 
     pub fn pack(&self) -> String {

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::source::{Addresses, Source};
 use crate::{
-    channel::Channel,
+    channel::{Channel, smtp::Smtp},
     clock::{DAY, Period},
+    preferences::{ANY, Preferences},
     recipient::Address,
-    text::suggestion,
+    text::{name_of, suggestion},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -25,6 +26,13 @@ pub struct Settings {
     pub retry: Retry,
     pub retention: Retention,
     pub outcomes: Outcomes,
+    pub inbox: Inbox,
+    pub categories: BTreeMap<String, Category>,
+    /// What templates see as `brand`, unless the tenant has its own.
+    pub branding: BTreeMap<String, String>,
+    pub require_tenant: bool,
+    /// Where links in emails lead, if not to the stack's own URL.
+    pub public_url: Option<String>,
     /// If set, nobody else is sent anything. Usually set by an environment.
     only_to: Option<Vec<Allowed>>,
     env: BTreeMap<String, Environment>,
@@ -42,6 +50,54 @@ pub struct Outcomes {
 pub struct Email {
     pub from: Option<Sender>,
     rate: Option<NonZeroU32>,
+    providers: Option<Vec<EmailProvider>>,
+    pub smtp: Option<Smtp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EmailProvider {
+    Ses,
+    Smtp,
+}
+
+impl Email {
+    /// In the order in which they are tried.
+    pub fn providers(&self) -> Vec<EmailProvider> {
+        let only = if self.smtp.is_some() { EmailProvider::Smtp } else { EmailProvider::Ses };
+        self.providers.clone().unwrap_or(vec![only])
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Category {
+    /// What the preference page calls it.
+    pub label: Option<String>,
+    /// Nobody can opt out.
+    pub mandatory: bool,
+    /// Whether someone who has not chosen gets it.
+    pub default: bool,
+}
+
+impl Default for Category {
+    fn default() -> Self {
+        Category { label: None, mandatory: false, default: true }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Inbox {
+    /// The web origins that may call the inbox routes, or `*`.
+    pub allow_origins: Vec<String>,
+    pub retention: Period,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Inbox { allow_origins: Vec::new(), retention: Period(DAY * 180) }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -77,6 +133,8 @@ struct Environment {
     email: Email,
     sms: Sms,
     webhook: Option<Webhook>,
+    inbox: Option<Inbox>,
+    public_url: Option<String>,
     only_to: Option<Vec<Allowed>>,
 }
 
@@ -94,8 +152,45 @@ impl Settings {
         match channel {
             Channel::Email => self.email.rate,
             Channel::Sms => self.sms.rate,
-            Channel::Inbox | Channel::Webhook => None,
+            _ => None,
         }
+    }
+
+    /// A message's category, if its recipient has a say in it.
+    pub fn optional_category<'a>(
+        &'a self,
+        name: Option<&'a str>,
+    ) -> Option<(&'a str, &'a Category)> {
+        // One that has left the catalog must not take its opt-outs with it.
+        static REMOVED: Category = Category { label: None, mandatory: false, default: true };
+        let name = name?;
+        Some((name, self.categories.get(name).unwrap_or(&REMOVED)))
+            .filter(|(_, category)| !category.mandatory)
+    }
+
+    /// Refuses names that mean nothing here, which would otherwise silently do nothing.
+    pub fn check_preferences(&self, preferences: &Preferences) -> Result<(), String> {
+        for (name, channels) in &preferences.0 {
+            match self.categories.get(name) {
+                None if name != ANY => {
+                    return Err(format!(
+                        "there is no category `{name}`{}",
+                        suggestion(name, self.categories.keys().map(String::as_str))
+                    ));
+                }
+                Some(category) if category.mandatory && channels.values().any(|wanted| !wanted) => {
+                    return Err(format!("`{name}` is mandatory"));
+                }
+                _ => {}
+            }
+            if let Some(unknown) = channels
+                .keys()
+                .find(|channel| *channel != ANY && !Channel::ALL.map(name_of).contains(channel))
+            {
+                return Err(format!("there is no channel `{unknown}`"));
+            }
+        }
+        Ok(())
     }
 
     pub fn may_reach(&self, address: &Address) -> bool {
@@ -124,6 +219,10 @@ impl Settings {
         self.outcomes.exchange = env.outcomes.exchange.or(self.outcomes.exchange.take());
         self.email.from = env.email.from.or(self.email.from.take());
         self.email.rate = env.email.rate.or(self.email.rate);
+        self.email.providers = env.email.providers.or(self.email.providers.take());
+        self.email.smtp = env.email.smtp.or(self.email.smtp.take());
+        self.public_url = env.public_url.or(self.public_url.take());
+        self.inbox = env.inbox.unwrap_or(std::mem::take(&mut self.inbox));
         self.sms.rate = env.sms.rate.or(self.sms.rate);
         self.only_to = env.only_to.or(self.only_to.take());
         if let Some(webhook) = env.webhook {
@@ -194,9 +293,7 @@ impl TryFrom<String> for Allowed {
     fn try_from(text: String) -> Result<Self, String> {
         let (address, skip) = match text.trim() {
             domain if domain.starts_with('@') => (Address::email(&format!("a{domain}")), 1),
-            phone if phone.starts_with('+') => (Address::phone(phone), 0),
-            url if url.contains("://") => (Address::url(url), 0),
-            email => (Address::email(email), 0),
+            other => (Address::any(other), 0),
         };
         let problem = format!("`{text}` is not an @domain, email address, +phone number or URL");
         Ok(Allowed(address.or(Err(problem))?.expose()[skip..].to_owned()))

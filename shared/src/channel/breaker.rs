@@ -26,8 +26,6 @@ pub struct Breaker {
     failures: u32,
     pub changed: Time,
     pub open: Option<Open>,
-    /// The endpoint said it is gone. Only an operator's successful retry brings it back.
-    pub disabled: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -49,7 +47,6 @@ impl Breaker {
             failures: 0,
             changed: Time::default(),
             open: None,
-            disabled: false,
         }
     }
 
@@ -65,14 +62,14 @@ impl Breaker {
 
     /// Takes a reply into account, and says whether that changed anything.
     pub fn observe(&mut self, reply: &Reply, now: Time) -> bool {
-        let before = (self.failures, self.open, self.disabled);
+        let before = (self.failures, self.open);
         let opened = Open { since: now, until: now + FIRST_PAUSE };
         match reply {
-            Reply::Accepted(_) => (self.failures, self.open, self.disabled) = (0, None, false),
-            // The provider is up, and judged one message.
-            Reply::Rejected(_) => (self.failures, self.open) = (0, None),
+            // The provider is up, whatever it made of this one message.
+            Reply::Accepted(_) | Reply::Rejected(_) | Reply::Gone(_) => {
+                (self.failures, self.open) = (0, None)
+            }
             Reply::Throttled(_) => {}
-            Reply::Gone(_) => (self.open, self.disabled) = (None, true),
             _ if self.open.is_some() => {}
             Reply::Unwilling(_) => self.open = Some(opened),
             Reply::Failed { .. } | Reply::Unknown(_) => {
@@ -83,7 +80,7 @@ impl Breaker {
                 return true;
             }
         }
-        let changed = before != (self.failures, self.open, self.disabled);
+        let changed = before != (self.failures, self.open);
         if changed {
             self.changed = now;
         }

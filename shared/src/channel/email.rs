@@ -7,23 +7,33 @@ use aws_config::SdkConfig;
 use aws_sdk_sesv2::{
     Client,
     config::retry::RetryConfig,
-    types::{Body, Content, Destination, EmailContent, Message, MessageTag},
+    types::{Body, Content, Destination, EmailContent, Message, MessageHeader, MessageTag},
 };
 
 use super::{Delivery, Provider, Reply, aws::reply_to};
-use crate::catalog::Sender;
 
 pub struct Ses {
     config: SdkConfig,
-    /// The sender as a header, and its bare address.
-    from: Option<(String, String)>,
+    /// Through which bounces and complaints come back.
+    configuration_set: Option<String>,
     client: OnceLock<Client>,
 }
 
+/// RFC 8058: a mail program unsubscribes with one POST.
+pub(super) fn unsubscribe_headers(delivery: &Delivery) -> Vec<(&'static str, String)> {
+    let headers = |url| {
+        [
+            ("List-Unsubscribe", format!("<{url}>")),
+            ("List-Unsubscribe-Post", "List-Unsubscribe=One-Click".to_owned()),
+        ]
+    };
+    // SES refuses a longer header, which takes an id of several hundred characters.
+    delivery.unsubscribe.iter().filter(|url| url.len() <= 950).flat_map(headers).collect()
+}
+
 impl Ses {
-    pub fn new(config: &SdkConfig, from: Option<&Sender>) -> Self {
-        let from = from.map(|sender| (sender.header(), sender.address()));
-        Ses { config: config.clone(), from, client: OnceLock::new() }
+    pub fn new(config: &SdkConfig, configuration_set: Option<String>) -> Self {
+        Ses { config: config.clone(), configuration_set, client: OnceLock::new() }
     }
 
     fn client(&self) -> &Client {
@@ -42,7 +52,7 @@ impl Provider for Ses {
     }
 
     async fn send(&self, delivery: &Delivery) -> Reply {
-        let Some((from, sender)) = &self.from else {
+        let Some(from) = &delivery.from else {
             return Reply::Unwilling("the catalog has no `[email] from`".to_owned());
         };
         let utf8 = |text: &Option<String>| {
@@ -51,16 +61,21 @@ impl Provider for Ses {
         let content = &delivery.content;
         let body = Body::builder().set_text(utf8(&content.body)).set_html(utf8(&content.html));
         let message = Message::builder().set_subject(utf8(&content.subject)).body(body.build());
+        let header = |(name, value)| MessageHeader::builder().name(name).value(value).build().ok();
+        let headers: Vec<_> =
+            unsubscribe_headers(delivery).into_iter().filter_map(header).collect();
+        let message = message.set_headers((!headers.is_empty()).then_some(headers));
         // SES replaces Message-ID, so a tag is what ties its feedback to the message.
         let tag = MessageTag::builder().name("tocsin-message").value(delivery.id.to_string());
         let request = (self.client().send_email())
-            .from_email_address(from)
+            .from_email_address(from.header())
+            .set_configuration_set_name(self.configuration_set.clone())
             .destination(Destination::builder().to_addresses(delivery.to.expose()).build())
             .content(EmailContent::builder().simple(message.build()).build())
             .set_email_tags(tag.build().ok().map(|tag| vec![tag]));
         match request.send().await {
             Ok(accepted) => Reply::Accepted(accepted.message_id),
-            Err(error) => reply_to(&error, |code, text| classify(code, text, sender)),
+            Err(error) => reply_to(&error, |code, text| classify(code, text, &from.address())),
         }
     }
 }

@@ -6,7 +6,10 @@
 mod aws;
 pub mod breaker;
 pub mod email;
+pub mod push;
+pub mod slack;
 pub mod sms;
+pub mod smtp;
 pub mod webhook;
 
 use std::{sync::Arc, time::Duration};
@@ -15,7 +18,14 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    catalog::Content, clock::Time, id::MessageId, message::AttemptStatus, recipient::Address,
+    catalog::{Content, Sender},
+    clock::Time,
+    id::MessageId,
+    json::Json,
+    message::AttemptStatus,
+    recipient::Address,
+    secrets::SecretName,
+    text::{name_of, shorten},
 };
 
 /// How long a provider gets to answer.
@@ -38,12 +48,35 @@ pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Channel {
     Email,
     Sms,
+    Push,
     Inbox,
     Webhook,
+    Slack,
 }
 
 impl Channel {
-    pub const ALL: [Channel; 4] = [Channel::Email, Channel::Sms, Channel::Inbox, Channel::Webhook];
+    pub const ALL: [Channel; 6] = [
+        Channel::Email,
+        Channel::Sms,
+        Channel::Push,
+        Channel::Inbox,
+        Channel::Webhook,
+        Channel::Slack,
+    ];
+
+    pub fn named(name: &str) -> Result<Channel, String> {
+        let known = Channel::ALL
+            .into_iter()
+            .find(|channel| name_of(channel).eq_ignore_ascii_case(name.trim()));
+        known.ok_or_else(|| format!("there is no channel `{}`", shorten(name, 40)))
+    }
+
+    /// From `"email, sms"` or `["email", "sms"]`.
+    pub fn list(listed: &Json) -> Result<Vec<Channel>, String> {
+        let items = listed.items().unwrap_or(std::slice::from_ref(listed)).iter();
+        let names = items.flat_map(|item| item.as_text().unwrap_or("?").split(','));
+        names.filter(|name| !name.trim().is_empty()).map(Channel::named).collect()
+    }
 }
 
 /// One rendered message, addressed.
@@ -51,11 +84,17 @@ pub struct Delivery {
     pub id: MessageId,
     pub tenant: String,
     pub to: Address,
+    /// For email.
+    pub from: Option<Sender>,
     pub content: Content,
+    /// The URL to which a POST unsubscribes.
+    pub unsubscribe: Option<String>,
     pub traceparent: Option<String>,
     pub at: Time,
     /// For a webhook.
     pub secrets: Vec<webhook::SigningSecret>,
+    /// What the provider's [`Provider::secret`] holds.
+    pub credential: Option<Arc<String>>,
 }
 
 /// What came of a call to a provider.
@@ -112,24 +151,25 @@ pub trait Provider: Send + Sync {
         false
     }
 
+    fn secret(&self) -> Option<&SecretName> {
+        None
+    }
+
     async fn send(&self, delivery: &Delivery) -> Reply;
 }
 
-#[derive(Clone)]
-pub struct Providers {
-    pub email: Arc<dyn Provider>,
-    pub sms: Arc<dyn Provider>,
-    pub webhook: Arc<dyn Provider>,
-}
+/// Each channel's providers, in the order in which they are tried. The inbox has none: storing the
+/// message delivers it.
+#[derive(Clone, Default)]
+pub struct Providers(std::collections::BTreeMap<Channel, Vec<Arc<dyn Provider>>>);
 
 impl Providers {
-    /// The inbox has none: storing the message delivers it.
-    pub fn of(&self, channel: Channel) -> Option<&dyn Provider> {
-        match channel {
-            Channel::Email => Some(&*self.email),
-            Channel::Sms => Some(&*self.sms),
-            Channel::Webhook => Some(&*self.webhook),
-            Channel::Inbox => None,
-        }
+    pub fn with(mut self, channel: Channel, provider: impl Provider + 'static) -> Self {
+        self.0.entry(channel).or_default().push(Arc::new(provider));
+        self
+    }
+
+    pub fn of(&self, channel: Channel) -> &[Arc<dyn Provider>] {
+        self.0.get(&channel).map_or(&[], Vec::as_slice)
     }
 }

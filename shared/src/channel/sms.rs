@@ -8,6 +8,25 @@ use aws_sdk_sns::{Client, config::retry::RetryConfig, types::MessageAttributeVal
 
 use super::{Delivery, Provider, Reply, aws::reply_to};
 
+/// GSM 03.38. A character of the second set takes two places.
+const GSM: &str = "@£$¥èéùìòÇ\nØø\rÅåΔ_ΦΓΛΩΠΨΣΘΞÆæßÉ !\"#¤%&'()*+,-./0123456789:;<=>?¡ABCDEFGHIJKLMNOPQRSTUVWXYZÄÖÑÜ§¿abcdefghijklmnopqrstuvwxyzäöñüà";
+const GSM_EXTENDED: &str = "\x0c^{}\\[~]|€";
+
+/// How long a text is, the most it may be, and in what. One character outside GSM switches it all.
+pub fn length(text: &str) -> (usize, usize, &'static str) {
+    let places = |c: char| {
+        if c.is_ascii_alphanumeric() || GSM.contains(c) {
+            Some(1)
+        } else {
+            GSM_EXTENDED.contains(c).then_some(2)
+        }
+    };
+    match text.chars().map(places).sum() {
+        Some(places) => (places, 1530, "GSM characters"),
+        None => (text.encode_utf16().count(), 630, "Unicode characters"),
+    }
+}
+
 pub struct Sns {
     config: SdkConfig,
     client: OnceLock<Client>,
@@ -18,7 +37,7 @@ impl Sns {
         Sns { config: config.clone(), client: OnceLock::new() }
     }
 
-    fn client(&self) -> &Client {
+    pub(super) fn client(&self) -> &Client {
         self.client.get_or_init(|| {
             let config = aws_sdk_sns::config::Builder::from(&self.config);
             // The SDK would repeat a send that may have been accepted, with nothing recorded.

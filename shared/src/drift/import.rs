@@ -180,7 +180,7 @@ fn find_samples(
     ) {
         let input = match part.reading {
             Reading::Event(input) => input,
-            Reading::Ping(_) => continue,
+            Reading::Ping(_) | Reading::Feedback(_) => continue,
             Reading::Unreadable(refusal) => return Err(file.fault(0..0, refusal.detail)),
         };
         let (head, via) = (&input.event.head, input.arrival.via.as_ref());

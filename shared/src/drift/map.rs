@@ -53,7 +53,7 @@ pub fn to_mermaid(loaded: &Loaded, estate: Option<&Estate>) -> String {
         let is_broken = estate.is_some() && has_address && publishers.is_empty();
         drawing.edge(address, kind, if is_broken { "not published here" } else { "" }, is_broken);
         for rule in &event_type.rules {
-            for channel in &rule.channels {
+            for channel in rule.all_channels() {
                 let channel = drawing.node(CHANNEL, &name_of(channel));
                 drawing.edge(kind, channel, &rule.name, false);
             }

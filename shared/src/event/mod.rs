@@ -41,6 +41,9 @@ pub struct Head {
     pub traceparent: Option<String>,
     #[serde(rename = "h", default, skip_serializing_if = "Option::is_none")]
     pub hops: Option<u32>,
+    /// Only admin keys may see its content.
+    #[serde(rename = "x", default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
 }
 
 impl Head {

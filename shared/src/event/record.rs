@@ -24,6 +24,15 @@ pub struct Record {
 }
 
 impl Record {
+    /// For a record that was found, or is being worked on, for its message.
+    pub fn message(&self) -> &Message {
+        self.message.as_ref().expect("this record holds a message")
+    }
+
+    pub fn message_mut(&mut self) -> &mut Message {
+        self.message.as_mut().expect("this record holds a message")
+    }
+
     /// When a worker should be called to this record, if it is waiting rather than leased.
     pub fn waiting_until(&self) -> Option<Time> {
         match (self.message.as_ref().map(Message::state), self.fan_out()) {
@@ -54,6 +63,17 @@ pub struct Ledger {
     pub attributes: Option<Blob>,
     #[serde(rename = "m")]
     pub messages: usize,
+    /// How many groups it addresses, and how many messages those have made so far.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub groups: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub group_messages: usize,
+    /// Whether it concerns several people, so that erasing one must leave the rest of the payload.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+    /// The recipient that it creates or updates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
     #[serde(rename = "n", default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
     #[serde(rename = "v", default, skip_serializing_if = "std::ops::Not::not")]
@@ -62,11 +82,22 @@ pub struct Ledger {
     pub phase: Phase,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 impl Ledger {
+    /// Whether it made no message although a rule applied.
+    pub fn is_unreached(&self) -> bool {
+        self.messages + self.groups == 0 && self.notes.iter().any(|note| !note.intended)
+    }
+
     pub fn why_nobody(&self) -> Option<String> {
         let notes: Vec<_> =
             self.notes.iter().map(|n| format!("rule `{}`: {}", n.rule, n.why)).collect();
-        match self.messages {
+        match self.messages + self.group_messages {
+            0 if self.groups > 0 => (!matches!(self.phase, Phase::FanningOut(_)))
+                .then(|| "its groups have no members".to_owned()),
             0 if notes.is_empty() => Some("its type has no rules".to_owned()),
             0 => Some(notes.join("; ")),
             _ => None,
@@ -94,9 +125,13 @@ impl Phase {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FanOut {
-    /// The messages to make, fixed at intake so that a deploy cannot change the set.
+    /// What there is to do, fixed at intake so that a deploy cannot change the set.
     pub plan: Blob,
+    /// Tasks done, and how far into the next one it is.
     pub done: usize,
+    pub cursor: Option<crate::store::Cursor>,
+    /// Messages recorded, those of groups aside.
+    pub recorded: usize,
     /// When to carry on: at once, or when the lease runs out.
     pub due: Time,
     pub leased: bool,
@@ -109,6 +144,8 @@ pub struct FanOut {
 pub struct Note {
     pub rule: String,
     pub why: String,
+    /// Whether the catalog meant it so, as when `when` is false.
+    pub intended: bool,
 }
 
 /// JSON that is kept in its record when small, and in immutable chunks beside it when not.

@@ -76,6 +76,7 @@ pub(super) fn read(
         traceparent: attributes.optional("traceparent")?,
         hops: attributes.optional(HOPS)?.and_then(|hops| hops.parse().ok()),
         declared: None,
+        sensitive: false,
         id,
         source,
         kind,

@@ -7,6 +7,7 @@ pub mod amqp;
 mod batch;
 mod cloudevent;
 mod eventbridge;
+mod feedback;
 mod masstransit;
 mod payload;
 mod records;
@@ -18,6 +19,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+pub use feedback::Feedback;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -48,6 +50,8 @@ pub struct Arrival {
     pub source: Option<String>,
     /// The address that delivered it: the outermost envelope's.
     pub via: Option<Via>,
+    /// Whether it came by a queue, where only AWS credentials get it, and not by HTTP.
+    pub queued: bool,
     /// The tenant of an event that names none.
     pub tenant: Option<String>,
     /// Message attributes or headers, under lower-case names.
@@ -91,6 +95,8 @@ impl Arrival {
 pub struct Input {
     pub event: Event,
     pub arrival: Arrival,
+    /// False if it was put under the default tenant for want of another.
+    pub has_tenant: bool,
 }
 
 /// One of the things that an input holds.
@@ -106,6 +112,7 @@ pub enum Reading {
     Event(Box<Input>),
     /// A service checking that it can reach us.
     Ping(&'static str),
+    Feedback(Feedback),
     Unreadable(Refusal),
 }
 
@@ -118,6 +125,7 @@ enum Contents {
     Data(Json),
     Several(Vec<Json>),
     Ping(&'static str),
+    Feedback(Feedback),
 }
 
 /// `None` if the JSON is not in this format.
@@ -169,6 +177,7 @@ impl Reader<'_> {
         let reading = match contents {
             Err(problem) => Reading::Unreadable(Reason::Malformed.because(problem)),
             Ok(Contents::Ping(what)) => Reading::Ping(what),
+            Ok(Contents::Feedback(feedback)) => Reading::Feedback(feedback),
             Ok(Contents::Text(text)) => {
                 let contents = payload::decode(&text, &arrival).map(Contents::Json);
                 return self.unwrap(contents, arrival, alone, depth);
@@ -177,7 +186,13 @@ impl Reader<'_> {
             Ok(Contents::Json(json)) => {
                 let is_sealed = depth == MAX_ENVELOPES || cloudevent::is_one(&json, &arrival);
                 let envelopes = if is_sealed { &[] } else { ENVELOPES };
-                let contents = envelopes.iter().find_map(|open| open(&json, &mut arrival));
+                // Feedback changes the suppression list, so it is not taken from a publisher.
+                let may_be_feedback =
+                    arrival.queued && !is_sealed && !self.catalog.is_from_a_source(&arrival);
+                let envelopes = envelopes
+                    .iter()
+                    .chain(may_be_feedback.then_some(&(feedback::open as Envelope)));
+                let contents = envelopes.into_iter().find_map(|open| open(&json, &mut arrival));
                 return self.unwrap(
                     contents.unwrap_or(Ok(Contents::Data(json))),
                     arrival,
@@ -186,7 +201,9 @@ impl Reader<'_> {
                 );
             }
             Ok(Contents::Data(json)) => match payload::event(json, &arrival, self.catalog) {
-                Ok(event) => Reading::Event(Box::new(Input { event, arrival })),
+                Ok((event, has_tenant)) => {
+                    Reading::Event(Box::new(Input { event, arrival, has_tenant }))
+                }
                 Err(refusal) => Reading::Unreadable(refusal),
             },
         };

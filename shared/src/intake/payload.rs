@@ -30,7 +30,12 @@ pub(super) fn type_attribute(arrival: &Arrival) -> Option<&str> {
     names.iter().find_map(|name| arrival.attributes.get(*name)).map(String::as_str)
 }
 
-pub(super) fn event(body: Json, arrival: &Arrival, catalog: &Catalog) -> Result<Event, Refusal> {
+/// Also says whether anything named its tenant.
+pub(super) fn event(
+    body: Json,
+    arrival: &Arrival,
+    catalog: &Catalog,
+) -> Result<(Event, bool), Refusal> {
     let malformed = |problem| Reason::Malformed.because(problem);
     let supplied_type =
         arrival.supplied.get("type").map(String::as_str).or(type_attribute(arrival));
@@ -73,7 +78,9 @@ pub(super) fn event(body: Json, arrival: &Arrival, catalog: &Catalog) -> Result<
             None => "it names no source; see `direct` in the manual".to_owned(),
         }));
     }
-    cloudevent::read(fields, source, arrival).map_err(malformed)
+    let has_tenant = arrival.tenant.is_some()
+        || fields.get("tenant").is_some_and(|tenant| *tenant != Json::Null);
+    Ok((cloudevent::read(fields, source, arrival).map_err(malformed)?, has_tenant))
 }
 
 fn with_data(mut fields: Fields, data: &Json) -> Fields {

@@ -9,6 +9,7 @@ fn read_text(body: &str) -> Vec<Result<String, String>> {
     let describe = |part: Part| match part.reading {
         Reading::Event(input) => Ok(input.event.to_json().to_string()),
         Reading::Ping(what) => Err(what.to_owned()),
+        Reading::Feedback(feedback) => Err(feedback.kind),
         Reading::Unreadable(refusal) => Err(refusal.detail),
     };
     read(body, &arrival, &Catalog::unpack(catalog).unwrap()).into_iter().map(describe).collect()

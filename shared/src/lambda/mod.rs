@@ -23,11 +23,13 @@ pub use timer::scheduler;
 use tracing_subscriber::fmt::MakeWriter;
 
 use crate::{
-    catalog::Catalog,
-    channel::{Providers, email::Ses, sms::Sns, webhook::Webhook},
+    catalog::{Catalog, EmailProvider},
+    channel::{
+        Channel, Providers, email::Ses, push::Push, slack::Slack, sms::Sns, webhook::Webhook,
+    },
     clock::{Clock, DAY, SystemClock, Time},
     id::random_bytes,
-    pipeline::{Pipeline, Relay, Worker},
+    pipeline::{Pipeline, Relay, Site, Worker},
 };
 
 /// What every function starts with. Starting makes no network call.
@@ -53,13 +55,15 @@ impl Function {
             std::fs::read_to_string(&path).map_err(|e| format!("{}: {e}", path.display()))?;
         let catalog = Arc::new(Catalog::unpack(&packed)?);
         let config = aws::config().await;
-        let (client, table) = (aws::dynamodb(&config), variable("TOCSIN_TABLE")?);
-        let stack = std::env::var("TOCSIN_STACK").unwrap_or_default();
-        let vault = Arc::new(secrets::SecretsManager::new(&config, stack));
-        Ok(Function {
-            pipeline: Pipeline::new(catalog, client, &table, Arc::new(SystemClock), vault),
-            config,
-        })
+        let optional = |name| std::env::var(name).unwrap_or_default();
+        let site = Site {
+            client: aws::dynamodb(&config),
+            table: variable("TOCSIN_TABLE")?,
+            clock: Arc::new(SystemClock),
+            vault: Arc::new(secrets::SecretsManager::new(&config, optional("TOCSIN_STACK"))),
+            url: optional("TOCSIN_URL"),
+        };
+        Ok(Function { pipeline: Pipeline::new(catalog, site), config })
     }
 
     pub fn into_worker(self) -> Arc<Worker> {
@@ -78,11 +82,17 @@ impl Function {
 
 pub fn providers(config: &SdkConfig, catalog: &Catalog) -> Providers {
     let settings = &catalog.settings;
-    Providers {
-        email: Arc::new(Ses::new(config, settings.email.from.as_ref())),
-        sms: Arc::new(Sns::new(config)),
-        webhook: Arc::new(Webhook::new(&settings.webhook.allow_networks)),
-    }
+    let webhook = || Webhook::new(&settings.webhook.allow_networks);
+    let email = |providers: Providers, which| match (which, &settings.email.smtp) {
+        (EmailProvider::Smtp, Some(smtp)) => providers.with(Channel::Email, smtp.clone()),
+        _ => providers
+            .with(Channel::Email, Ses::new(config, std::env::var("TOCSIN_CONFIGURATION_SET").ok())),
+    };
+    (settings.email.providers().into_iter().fold(Providers::default(), email))
+        .with(Channel::Sms, Sns::new(config))
+        .with(Channel::Push, Push::new(config))
+        .with(Channel::Webhook, webhook())
+        .with(Channel::Slack, Slack(webhook()))
 }
 
 /// Calls `handler` with each invocation's payload and deadline, for as long as the instance lives.

@@ -51,6 +51,7 @@ impl From<SqsRecord> for QueueRecord {
         let mut arrival = Arrival {
             id: Some(record.message_id.clone()),
             time: attributes.sent_timestamp.and_then(|millis| millis.parse().ok()).map(Time),
+            queued: true,
             ..Arrival::default()
         };
         for (name, attribute) in record.message_attributes.into_iter().flatten() {

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::Error;
-use crate::{clock::Time, pipeline::Relay, text::with_causes};
+use crate::{clock::Time, pipeline::Relay, store::Counter, text::with_causes};
 
 /// Runs once, and prints the metrics that the alarms watch in CloudWatch's embedded format. A run
 /// that fails prints none, and their absence alarms too.
 pub async fn scheduler(relay: &Relay, deadline: Time) -> Result<Value, Error> {
-    let health = relay.tick(deadline).await.map_err(|error| {
+    let (health, counted) = relay.tick(deadline).await.map_err(|error| {
         tracing::error!(error = with_causes(&error), "run failed");
         error.to_string()
     })?;
@@ -17,6 +17,7 @@ pub async fn scheduler(relay: &Relay, deadline: Time) -> Result<Value, Error> {
         ("Unhealthy", usize::from(!problems.is_empty())),
         ("DeadLetters", health.dead_letters),
         ("SilentTypes", health.silent_types.len()),
+        ("Unreached", counted.get(Counter::Unreached) as usize),
     ];
     let names: Vec<_> =
         metrics.iter().map(|(name, _)| json!({"Name": name, "Unit": "Count"})).collect();

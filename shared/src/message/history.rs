@@ -29,6 +29,14 @@ pub enum Step {
         from: Status,
     },
     Read,
+    Archived,
+    /// The provider reported this later. If it `overturns` the send, an `End` follows.
+    Heard {
+        report: String,
+        overturns: bool,
+    },
+    /// It was cancelled after it had been sent.
+    TooLate(Why),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

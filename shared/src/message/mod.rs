@@ -9,16 +9,20 @@
 //! `sending` is written before the provider is called. A lease that runs out there becomes an
 //! `unknown` attempt, which is the only way to a second send without an operator.
 
+mod afterwards;
 mod history;
 mod reason;
+mod terms;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
+pub use afterwards::{Cancelled, Shelf};
 pub use history::{Attempt, AttemptResult, AttemptStatus, Entry, Step, Why};
 pub use reason::Reason;
 use serde::{Deserialize, Serialize};
+pub use terms::{Cancellable, Digestible, Follows, Terms, Throttle};
 
 use crate::{
     channel::{Channel, Reply},
@@ -27,6 +31,9 @@ use crate::{
     recipient::Audience,
     text::shorten,
 };
+
+/// A message with a fallback gets no more, or the fallback would come a day late.
+const ATTEMPTS_BEFORE_FALLBACK: usize = 3;
 
 /// How long an unwilling provider may hold a message before it fails.
 pub const MAX_HOLD: Duration = Duration::from_secs(72 * 3600);
@@ -86,6 +93,24 @@ pub struct Intent {
     pub at_most_once: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<Order>,
+    #[serde(default, skip_serializing_if = "Terms::is_empty")]
+    pub terms: Terms,
+}
+
+impl Intent {
+    /// Whether others must be able to find it before it is attempted.
+    pub fn is_on_rosters(&self) -> bool {
+        self.order.is_some() || self.terms.digest.is_some() || self.terms.cancel.is_some()
+    }
+}
+
+/// The other events of the digest that a message carries.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Carried {
+    pub events: Vec<crate::store::Key>,
+    pub bytes: usize,
+    /// No more will be added.
+    pub sealed: bool,
 }
 
 /// The words of an inbox message, which is delivered by being stored.
@@ -93,6 +118,8 @@ pub struct Intent {
 pub struct InboxText {
     pub subject: Option<String>,
     pub body: String,
+    /// How long the inbox keeps it.
+    pub kept: Period,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -110,6 +137,8 @@ pub struct Message {
     last_try: Option<Status>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inbox: Option<InboxText>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried: Option<Carried>,
 }
 
 /// What an operator asks for.
@@ -127,6 +156,8 @@ pub enum RetryRefused {
     Sent,
     #[error("this message is in the inbox, which never repeats")]
     InInbox,
+    #[error("this message went out in a digest; retry the message that carries it")]
+    Digested,
     #[error("an attempt is under way")]
     UnderWay,
     #[error("this message has been retried too often")]
@@ -136,7 +167,23 @@ pub enum RetryRefused {
 impl Message {
     pub fn new(intent: Intent, now: Time) -> Self {
         let state = State::Pending { due: now };
-        Message { intent, created: now, state, history: Vec::new(), last_try: None, inbox: None }
+        let (history, last_try, inbox, carried) = (Vec::new(), None, None, None);
+        let mut message =
+            Message { intent, created: now, state, history, last_try, inbox, carried };
+        if let Some((why, until)) = message.postponement().filter(|(_, until)| now < *until) {
+            message.wait(now, why, until);
+        }
+        message
+    }
+
+    /// What its own rule says it must wait for, and until when.
+    pub fn postponement(&self) -> Option<(Why, Time)> {
+        let terms = &self.intent.terms;
+        let why = match terms.digest {
+            Some(_) => Reason::Digest.because("its digest's window is open"),
+            None => Reason::Delay.because("its rule sends it later"),
+        };
+        terms.not_before.map(|until| (why, until))
     }
 
     pub fn state(&self) -> &State {
@@ -164,7 +211,13 @@ impl Message {
     }
 
     pub fn why(&self) -> Option<&Why> {
-        match &self.history.last()?.step {
+        let is_a_change = |entry: &&Entry| {
+            !matches!(
+                entry.step,
+                Step::Read | Step::Archived | Step::Heard { .. } | Step::TooLate(_)
+            )
+        };
+        match &self.history.iter().rfind(is_a_change)?.step {
             Step::Wait(why) | Step::End(_, Some(why)) => Some(why),
             _ => None,
         }
@@ -176,10 +229,6 @@ impl Message {
 
     pub fn ended_at(&self) -> Option<Time> {
         matches!(self.state, State::Ended(_)).then(|| self.changed_at())
-    }
-
-    pub fn read_at(&self) -> Option<Time> {
-        self.history.iter().find(|entry| entry.step == Step::Read).map(|entry| entry.at)
     }
 
     /// When a worker next has something to do: attempt it, or take over from a dead one.
@@ -265,7 +314,8 @@ impl Message {
         if self.why().is_none_or(|current| current.reason != why.reason) {
             self.note(at, Step::Wait(why));
         }
-        self.state = State::Pending { due: until };
+        // It should be seen to have expired when it does.
+        self.state = State::Pending { due: until.min(self.intent.terms.expires.unwrap_or(until)) };
     }
 
     /// Waits for an unwilling provider: ever longer, and not for ever.
@@ -309,6 +359,9 @@ impl Message {
             Status::Sent if retry != (Retry::Once { force: true }) => {
                 return Err(RetryRefused::Sent);
             }
+            _ if self.why().is_some_and(|why| why.reason == Reason::Digested) => {
+                return Err(RetryRefused::Digested);
+            }
             _ if self.history.len() >= MAX_HISTORY => return Err(RetryRefused::TooOften),
             Status::Pending => {}
             _ => self.last_try = (retry != Retry::Afresh).then_some(from),
@@ -316,15 +369,6 @@ impl Message {
         self.note(now, Step::Retry { by: by.to_owned(), from });
         self.state = State::Pending { due: now };
         Ok(())
-    }
-
-    /// False if it was read already.
-    pub fn mark_read(&mut self, now: Time) -> bool {
-        let is_unread = self.read_at().is_none();
-        if is_unread {
-            self.note(now, Step::Read);
-        }
-        is_unread
     }
 
     fn doubt(&mut self, at: Time, now: Time, error: &str, schedule: &[Period], jitter: f64) {
@@ -345,7 +389,10 @@ impl Message {
     ) {
         let charged = |entry: &&Entry| matches!(&entry.step, Step::Result(result) if !result.free);
         let spent = self.this_round().iter().filter(charged).count();
-        match schedule.get(spent - 1).filter(|_| self.last_try.is_none()) {
+        let is_next_channels_turn =
+            !self.intent.terms.wakes.is_empty() && spent == ATTEMPTS_BEFORE_FALLBACK;
+        match schedule.get(spent - 1).filter(|_| self.last_try.is_none() && !is_next_channels_turn)
+        {
             Some(Period(wait)) => {
                 let due = (now + wait.mul_f64(1.0 + 0.2 * jitter)).max(not_before);
                 self.wait(at, Reason::Retry.because(error), due);

@@ -14,6 +14,9 @@ pub enum Reason {
     QuietHours,
     Ordering,
     Deploying,
+    Delay,
+    Digest,
+    Following,
     // Failed.
     RetriesExhausted,
     Rejected,
@@ -24,10 +27,20 @@ pub enum Reason {
     InvalidRecipient,
     EndpointDisabled,
     RuleRemoved,
+    Bounced,
     // Skipped.
     NoAddress,
     NotAllowed,
     Superseded,
+    OptedOut,
+    Suppressed,
+    ChannelDisabled,
+    OverLimit,
+    Expired,
+    Digested,
+    NotNeeded,
     // Cancelled.
     Discarded,
+    Cancelled,
+    Erased,
 }

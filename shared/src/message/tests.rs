@@ -14,6 +14,7 @@ fn message() -> Message {
         to: Audience::Stored("someone".into()),
         at_most_once: false,
         order: None,
+        terms: Terms::default(),
     };
     Message::new(intent, START)
 }

@@ -3,11 +3,13 @@
 
 use super::{Examined, Pipeline, Shift, attempt::Caller};
 use crate::{
+    channel::Channel,
     clock::Time,
     dead_letter::{Reason, Refusal},
     event::{Event, FanOut, Head, Ledger, Phase, Record},
     json::Json,
     message::Message,
+    route::{Context, Task},
     store::{Chunks, Race, Result, StoreError, Stored},
 };
 
@@ -36,9 +38,20 @@ impl Pipeline {
     /// hold a queue message that comes back if this does not return.
     pub(super) async fn admit(
         &self,
-        examined: Examined,
+        mut examined: Examined,
         shift: Option<&Shift<'_>>,
     ) -> Result<Admission> {
+        let first = examined.plan.intents().next().map(|intent| intent.channel);
+        let warm = futures_util::future::OptionFuture::from(
+            shift.zip(first).map(|(shift, channel)| shift.warm(channel)),
+        );
+        let tenant = tokio::join!(self.tenant(&examined.event.head.tenant), warm).0?;
+        if !tenant.channels.is_empty() && !examined.is_test {
+            let context = Context { now: self.now(), tenant: Some(&tenant), test_to: None };
+            if let Err(refusal) = examined.plan_again(&self.catalog, context) {
+                return Ok(Admission::Refused(refusal));
+            }
+        }
         let (mut record, chunks) = self.draft(&examined, shift);
         let receipt = Receipt::of(&record.event, ledger(&record)?);
         let Examined { current, plan, .. } = examined;
@@ -52,8 +65,8 @@ impl Pipeline {
             }
             self.table.put_chunks(chunks).await?;
         }
-        // An ordered message must be in its lane before it is attempted.
-        let claim_is_attempt = record.message.is_some() && plan.place.is_none();
+        let is_on_rosters = record.message.as_ref().map(|message| message.intent.is_on_rosters());
+        let claim_is_attempt = is_on_rosters == Some(false);
         let race = match shift {
             Some(shift) if claim_is_attempt => {
                 shift.attempt(&mut record, &event, Caller::Queue).await?
@@ -66,16 +79,13 @@ impl Pipeline {
             Race::Lost(None) => return Err(StoreError::Busy("claim an event")),
         }
 
-        match shift {
-            Some(shift) if record.fan_out().is_some() => {
-                shift.fan_out(record, &plan.intents, &event).await?;
+        if is_on_rosters == Some(true) {
+            self.queue_up(&mut record, &event, shift).await?;
+        } else if record.fan_out().is_some() {
+            self.head_start(&record, &plan.tasks, &event, shift.is_some()).await?;
+            if let Some(shift) = shift {
+                shift.fan_out(record, &plan.tasks, &event).await?;
             }
-            _ if plan.place.is_none() => {}
-            // Lanes are joined now, while the order of arrival is still known.
-            None if record.fan_out().is_some() => {
-                self.record_first_step(&plan.intents, &event).await?
-            }
-            _ => self.queue_up(&mut record, &event, shift).await?,
         }
         Ok(Admission::New(receipt))
     }
@@ -84,24 +94,42 @@ impl Pipeline {
         let Examined { event, plan, version_assumed, .. } = examined;
         let now = self.now();
         let mut chunks = Chunks::new(event.head.key());
+        let about = plan.tasks.iter().find_map(|task| match task {
+            Task::Remember(recipient) => recipient.id.clone(),
+            _ => None,
+        });
+        let groups = plan.tasks.iter().filter(|task| matches!(task, Task::Group(..))).count();
+        let mut people = plan
+            .intents()
+            .map(|intent| intent.to.identity(Channel::Inbox))
+            .chain(about.clone().map(Some));
+        let shared =
+            groups > 0 || people.next().is_some_and(|first| people.any(|other| other != first));
+        drop(people);
         let mut ledger = Ledger {
             received: now,
             fingerprint: event.fingerprint(*version_assumed),
             data: chunks.add(event.data.to_string()),
             attributes: (!event.attributes.is_empty())
                 .then(|| chunks.add(Json::from(event.attributes.clone()).to_string())),
-            messages: plan.intents.len(),
+            messages: plan.intents().count(),
+            groups,
+            group_messages: 0,
+            shared,
+            about,
             notes: plan.notes.clone(),
             version_assumed: *version_assumed,
             phase: Phase::Whole,
         };
         let mut message = None;
-        if plan.intents.len() <= 1 && chunks.is_empty() {
-            message = plan.intents.first().map(|intent| Message::new(intent.clone(), now));
+        if matches!(plan.tasks[..], [] | [Task::Message(_)]) && chunks.is_empty() {
+            message = plan.intents().next().map(|intent| Message::new(intent.clone(), now));
         } else {
             ledger.phase = Phase::FanningOut(FanOut {
-                plan: chunks.add(serde_json::to_string(&plan.intents).expect("plain data")),
+                plan: chunks.add(serde_json::to_string(&plan.tasks).expect("plain data")),
                 done: 0,
+                cursor: None,
+                recorded: 0,
                 due: shift.map_or(now, Shift::lease),
                 leased: shift.is_some(),
                 stalls: 0,

@@ -8,11 +8,13 @@ use super::{
     tolerate,
 };
 use crate::{
-    channel::{Delivery, Provider, Reply, SEND_TIMEOUT},
+    channel::{Channel, Delivery, Provider, Reply, SEND_TIMEOUT},
     clock::{SECOND, Time},
     event::{Event, Record},
-    message::{InboxText, Message},
-    store::{Race, Result, Stored},
+    message::InboxText,
+    preferences::{Cause, Suppression},
+    recipient::Address,
+    store::{Key, Race, Result, Stored},
     text::name_of,
 };
 
@@ -25,9 +27,8 @@ pub(super) enum Caller {
     Operator,
 }
 
-pub(super) fn message_in(record: &mut Record) -> &mut Message {
-    record.message.as_mut().expect("only records with a message are attempted")
-}
+/// How often an attempt is cleared again after losing to another message in its lane or throttle.
+const MAX_ROUNDS: usize = 30;
 
 impl Shift<'_> {
     /// Attempts the pending message in `record`, or records why not. A new record is created by the
@@ -45,17 +46,31 @@ impl Shift<'_> {
         }
         // Sharing a moment with the write that came before saves a mark on the timeline.
         let is_fresh = record.is_new() || caller == Caller::Operator;
-        let at = if is_fresh { message_in(record).changed_at() } else { self.now() };
+        let at = if is_fresh { record.message_mut().changed_at() } else { self.now() };
 
-        let cleared = self.clear(record, event, caller).await;
-        let message = message_in(record);
-        match cleared {
-            Ok(cleared) => return self.send(record, at, cleared, caller).await,
-            Err(Stop::Broken(error)) => return Err(error),
-            Err(Stop::Exists(existing)) => return Ok(Race::Lost(Some(existing))),
-            Err(Stop::Wait(why, until)) => message.wait(at, why, until),
-            Err(Stop::Hold(why, until)) => message.hold(at, why, until, fastrand::f64()),
-            Err(Stop::End(status, why)) => message.end(at, status, why),
+        for _ in 0..MAX_ROUNDS {
+            let cleared = self.clear(record, event, caller).await;
+            let message = record.message_mut();
+            match cleared {
+                Ok(cleared) => {
+                    let before = (!cleared.writes.is_empty()).then(|| record.clone());
+                    match (self.send(record, at, cleared, caller).await?, before) {
+                        (Race::Lost(now), Some(before))
+                            if before.is_same_version(now.as_deref()) =>
+                        {
+                            *record = before
+                        }
+                        (race, _) => return Ok(race),
+                    }
+                    continue;
+                }
+                Err(Stop::Broken(error)) => return Err(error),
+                Err(Stop::Lost(current)) => return Ok(Race::Lost(current)),
+                Err(Stop::Wait(why, until)) => message.wait(at, why, until),
+                Err(Stop::Hold(why, until)) => message.hold(at, why, until, fastrand::f64()),
+                Err(Stop::End(status, why)) => message.end(at, status, why),
+            }
+            break;
         }
         self.save_progress(record).await
     }
@@ -64,11 +79,11 @@ impl Shift<'_> {
         &self,
         record: &mut Stored<Record>,
         at: Time,
-        Cleared { delivery, route, lane }: Cleared<'_>,
+        Cleared { delivery, route, writes, doubted }: Cleared<'_>,
         caller: Caller,
     ) -> Result<Race<Record>> {
         let schedule = self.pipeline.catalog.settings.schedule();
-        let message = message_in(record);
+        let message = record.message_mut();
         message.start(
             at,
             route.as_ref().map_or("inbox", |route| route.provider.name()),
@@ -79,19 +94,27 @@ impl Shift<'_> {
         }
         if route.is_none() {
             let (subject, body) = (delivery.content.subject.clone(), delivery.content.body.clone());
-            message.inbox = Some(InboxText { subject, body: body.unwrap_or_default() });
+            message.inbox = Some(InboxText {
+                subject,
+                body: body.unwrap_or_default(),
+                kept: self.pipeline.catalog.settings.inbox.retention,
+            });
             message.finish(at, &Reply::Accepted(None), schedule, 0.0);
         }
-        let claim = self.table.save_with(record, lane.into_iter().collect()).await?;
+        let claim = self.table.save_with(record, writes).await?;
         if !claim.won() {
             return Ok(claim);
         }
 
         if let Some(route) = route {
             let reply = self.call(route.provider, &delivery).await;
-            message_in(record).finish(self.now(), &reply, schedule, fastrand::f64());
-            let (saved, observed) =
-                tokio::join!(self.save_result(record), route.gate.observe(self.table, &reply));
+            record.message_mut().finish(self.now(), &reply, schedule, fastrand::f64());
+            let (saved, observed, noted) = tokio::join!(
+                self.save_result(record),
+                route.gate.observe(self.table, &reply),
+                self.note_endpoint(&delivery, &reply, doubted)
+            );
+            tolerate("update the suppression list", noted);
             tolerate("update a breaker", observed);
             if !saved? {
                 // A successor has called this attempt unknown, and its word stands.
@@ -100,7 +123,7 @@ impl Shift<'_> {
             }
         }
         log(record);
-        self.pipeline.leave_lane_if_ended(record).await;
+        self.pipeline.after_ending(record).await;
         Ok(Race::Won)
     }
 
@@ -112,6 +135,44 @@ impl Shift<'_> {
         }
         let reply = tokio::time::timeout(limit, provider.send(delivery)).await;
         reply.unwrap_or_else(|_| Reply::Unknown(format!("no answer in {} s", limit.as_secs())))
+    }
+
+    /// Disables an endpoint that is gone, and enables one that an operator has found to be back.
+    async fn note_endpoint(
+        &self,
+        delivery: &Delivery,
+        reply: &Reply,
+        doubted: Option<Key>,
+    ) -> Result<()> {
+        match (reply, doubted) {
+            (Reply::Gone(said), _) => {
+                self.table
+                    .put(&Suppression::new(
+                        Some(&delivery.tenant),
+                        &delivery.to,
+                        Cause::Gone,
+                        said,
+                        self.now(),
+                    ))
+                    .await
+            }
+            (Reply::Accepted(_), Some(entry)) => self.table.delete(&entry).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads a provider's breaker beside whatever else a cold instance must read first.
+    pub(super) async fn warm(&self, channel: Channel) {
+        let provider = self
+            .worker
+            .providers
+            .of(channel)
+            .first()
+            .filter(|first| !first.is_endpoint(&Address::Inbox));
+        if let Some(provider) = provider {
+            // Whoever needs it will try again, and report the error.
+            let _ = self.worker.gates.gate(self.table, &**provider, "", &Address::Inbox).await;
+        }
     }
 
     /// Keeps trying while there is time: giving up turns a known result into a second send.
@@ -132,7 +193,7 @@ impl Shift<'_> {
     pub(super) async fn save_progress(&self, record: &mut Stored<Record>) -> Result<Race<Record>> {
         let race = self.table.save(record).await?;
         if race.won() {
-            self.pipeline.leave_lane_if_ended(record).await;
+            self.pipeline.after_ending(record).await;
         }
         Ok(race)
     }

@@ -1,29 +1,24 @@
 //! Everything that must hold before a message is attempted, checked anew each time.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use super::{Shift, attempt::Caller, gates::Gate};
 use crate::{
-    catalog::Content,
     channel::{Channel, Delivery, Provider},
-    clock::{MINUTE, Time},
-    event::{Event, Head, Record},
-    message::{Message, Reason, Status, Why},
-    recipient::{Address, Audience, Recipient},
-    store::{Item, StoreError, Stored, Write},
-    template::Scope,
-    text::name_of,
+    clock::Time,
+    event::{Event, Record},
+    message::{AttemptStatus, Message, Reason, Status, Why},
+    store::{Item, Key, StoreError, Stored, Write},
 };
-
-/// How long old and new catalogs are taken to run side by side.
-const DEPLOY_TIME: std::time::Duration = std::time::Duration::from_secs(900);
 
 pub(super) struct Cleared<'a> {
     pub delivery: Delivery,
     /// `None` for the inbox.
     pub route: Option<Route<'a>>,
     /// Must be committed with the start of the attempt.
-    pub lane: Option<Write>,
+    pub writes: Vec<Write>,
+    /// The entry that says the endpoint is gone, which an operator is putting to the test.
+    pub doubted: Option<Key>,
 }
 
 pub(super) struct Route<'a> {
@@ -37,8 +32,8 @@ pub(super) enum Stop {
     /// Wait for an unwilling provider, until at least this time.
     Hold(Why, Time),
     End(Status, Why),
-    /// The record was to be new, and is not.
-    Exists(Box<Stored<Record>>),
+    /// Someone else has written the record, which is now like this.
+    Lost(Option<Box<Stored<Record>>>),
     Broken(StoreError),
 }
 
@@ -61,122 +56,124 @@ impl Stop {
 impl Shift<'_> {
     pub(super) async fn clear(
         &self,
-        record: &Stored<Record>,
+        record: &mut Stored<Record>,
         event: &Event,
         caller: Caller,
     ) -> Result<Cleared<'_>, Stop> {
-        let message = record.message.as_ref().expect("only records with a message are attempted");
-        let (intent, tenant) = (&message.intent, &event.head.tenant);
         let may_wait = caller != Caller::Operator;
+        self.respect_cancellation(record).await?;
+        self.respect_timing(record.message(), may_wait).await?;
+        self.gather_digest(record, may_wait).await?;
 
-        let recipient = self.recipient(tenant, &intent.to).await?;
-        let to = self.address(&recipient, intent.channel)?;
+        let (message, head) = (record.message(), &record.event);
+        let tenant = self.pipeline.tenant(&head.tenant).await?;
+        let recipient = self.recipient(&head.tenant, &message.intent.to).await?;
+        let to = self.address(&recipient, message.intent.channel)?;
+        let doubted = self.respect_wishes(record, &tenant, &to, may_wait).await?;
         if may_wait {
-            self.respect_quiet_hours(&recipient, intent.channel)?;
+            self.respect_quiet_hours(message, &recipient, &tenant)?;
         }
-        let content = self.render(message, event, &recipient).await?;
-        let lane = self.take_turn(record, message).await?;
-        let secrets = match intent.channel {
-            Channel::Webhook => self.pipeline.signing_secrets(tenant, to.expose()).await?,
-            _ => Vec::new(),
-        };
+        let links = self.links(record).await?;
+        let content = self.render(message, event, &recipient, &tenant, links.as_ref()).await?;
+        let writes = self
+            .take_turn(record)
+            .await?
+            .into_iter()
+            .chain(self.pass_throttle(message).await?)
+            .collect();
 
-        let mut route = None;
-        if let Some(provider) = self.worker.providers.of(intent.channel) {
-            let gate = self.worker.gates.gate(self.table, provider, tenant, &to).await?;
-            if may_wait {
-                gate.pass(self.table).await?;
-                if let Some(rate) = self.pipeline.catalog.settings.rate(intent.channel) {
-                    // A repeat must not use up sends, or a place in line.
-                    if record.is_new()
-                        && let Some(existing) = self.table.get(&record.key()).await?
-                    {
-                        return Err(Stop::Exists(Box::new(existing)));
-                    }
-                    self.worker.gates.pace(self.table, provider.name(), rate, tenant).await?;
+        let mut delivery = Delivery {
+            id: message.intent.id,
+            tenant: head.tenant.clone(),
+            to,
+            from: tenant.from.clone().or_else(|| self.pipeline.catalog.settings.email.from.clone()),
+            content,
+            unsubscribe: links.map(|links| links.unsubscribe),
+            traceparent: head.traceparent.clone(),
+            at: self.now(),
+            secrets: Vec::new(),
+            credential: None,
+        };
+        if message.intent.channel == Channel::Webhook {
+            delivery.secrets = self.pipeline.signing_secrets(&head.tenant, &delivery.to).await?;
+        }
+        let route = self.choose_route(record, &mut delivery, may_wait).await?;
+        Ok(Cleared { delivery, route, writes, doubted })
+    }
+
+    /// The first provider that is willing, starting after the one that last failed this message.
+    async fn choose_route(
+        &self,
+        record: &Stored<Record>,
+        delivery: &mut Delivery,
+        may_wait: bool,
+    ) -> Result<Option<Route<'_>>, Stop> {
+        let providers = self.worker.providers.of(record.message().intent.channel);
+        let first = after_last_failure(record.message(), providers);
+        let mut stop = None;
+        for provider in providers.iter().cycle().skip(first).take(providers.len()) {
+            match self.route_by(&**provider, record, delivery, may_wait).await {
+                Err(held @ Stop::Hold(..)) => stop = stop.or(Some(held)),
+                route => return route.map(Some),
+            }
+        }
+        match stop {
+            Some(Stop::Hold(why, _)) if !record.message().intent.terms.wakes.is_empty() => {
+                Err(Stop::End(Status::Failed, why))
+            }
+            stop => stop.map_or(Ok(None), Err),
+        }
+    }
+
+    async fn route_by<'a>(
+        &self,
+        provider: &'a dyn Provider,
+        record: &Stored<Record>,
+        delivery: &mut Delivery,
+        may_wait: bool,
+    ) -> Result<Route<'a>, Stop> {
+        let intent = &record.message().intent;
+        let gate =
+            self.worker.gates.gate(self.table, provider, &delivery.tenant, &delivery.to).await?;
+        if may_wait {
+            gate.pass(self.table).await?;
+        }
+        if let Some(name) = provider.secret() {
+            match self.pipeline.secret(name).await {
+                Ok(secret) => delivery.credential = Some(secret),
+                Err(error) => {
+                    gate.observe(self.table, &crate::channel::Reply::Unwilling(error.clone()))
+                        .await?;
+                    return Err(Stop::Hold(
+                        Reason::BreakerOpen.because(error),
+                        self.now() + crate::clock::MINUTE,
+                    ));
                 }
             }
-            route = Some(Route { provider, gate });
         }
-        let (tenant, traceparent) = (tenant.clone(), event.head.traceparent.clone());
-        let delivery =
-            Delivery { id: intent.id, tenant, to, content, traceparent, at: self.now(), secrets };
-        Ok(Cleared { delivery, route, lane })
-    }
-
-    async fn recipient<'a>(
-        &self,
-        tenant: &str,
-        to: &'a Audience,
-    ) -> Result<Cow<'a, Recipient>, Stop> {
-        match to {
-            Audience::Inline(recipient) => Ok(Cow::Borrowed(recipient)),
-            Audience::Stored(id) => match self.table.recipient(tenant, id).await? {
-                Some(stored) => Ok(Cow::Owned(stored.into_value().recipient)),
-                None if id.contains('@') || id.starts_with('+') => Err(Stop::fail(
-                    Reason::UnknownRecipient,
-                    "no recipient has this id; to send to an address, `to` must give an object, \
-                     like {'email': data.email}",
-                )),
-                None => Err(Stop::fail(Reason::UnknownRecipient, "no recipient has this id")),
-            },
-        }
-    }
-
-    fn address(&self, recipient: &Recipient, channel: Channel) -> Result<Address, Stop> {
-        let Some(address) = recipient.address(channel) else {
-            let detail = format!("the recipient has no {} address", name_of(channel));
-            return Err(Stop::skip(Reason::NoAddress, detail));
-        };
-        let address = address.map_err(|problem| Stop::fail(Reason::InvalidRecipient, problem))?;
-        if !self.pipeline.catalog.settings.may_reach(&address) {
-            return Err(Stop::skip(Reason::NotAllowed, "the address is not in `only_to`"));
-        }
-        Ok(address)
-    }
-
-    fn respect_quiet_hours(&self, recipient: &Recipient, channel: Channel) -> Result<(), Stop> {
-        if matches!(channel, Channel::Inbox | Channel::Webhook) {
-            return Ok(());
-        }
-        match recipient.quiet_until(self.now()) {
-            Ok(Some(end)) => {
-                let why = Reason::QuietHours.because("the recipient's quiet hours");
-                Err(Stop::Wait(why, end))
+        if let Some(rate) = self.pipeline.catalog.settings.rate(intent.channel).filter(|_| may_wait)
+        {
+            // A repeat must not use up sends, or a place in line.
+            if record.is_new()
+                && let Some(existing) = self.table.get(&record.key()).await?
+            {
+                return Err(Stop::Lost(Some(Box::new(existing))));
             }
-            Ok(None) => Ok(()),
-            Err(problem) => Err(Stop::fail(Reason::InvalidRecipient, problem)),
+            self.worker
+                .gates
+                .pace(self.pipeline, provider.name(), rate, &delivery.tenant, &intent.terms)
+                .await?;
         }
+        Ok(Route { provider, gate })
     }
+}
 
-    /// With the rule as it is now, so that a fixed template takes effect; or else as it last was.
-    async fn render(
-        &self,
-        message: &Message,
-        event: &Event,
-        recipient: &Recipient,
-    ) -> Result<Content, Stop> {
-        let intent = &message.intent;
-        let rule = self.pipeline.catalog.rule(&event.head, &intent.rule);
-        let wording = match rule {
-            Some(rule) => Some(Cow::Borrowed(&rule.wording)),
-            None => self.table.last_wording(&event.head, &intent.rule).await?.map(Cow::Owned),
-        };
-        let Some(wording) = wording.filter(|wording| wording.lacks(intent.channel).is_none())
-        else {
-            let detail = format!("rule `{}` has no words for this channel", intent.rule);
-            // A newer catalog than this instance's may have made the message.
-            return Err(match self.now().since(message.created) < DEPLOY_TIME {
-                true => Stop::Wait(Reason::Deploying.because(detail), self.now() + MINUTE),
-                false => Stop::fail(Reason::RuleRemoved, detail),
-            });
-        };
-        // The data has been upcast, and must not go out under its old version.
-        let upcast_to =
-            self.pipeline.catalog.type_of(&event.head).and_then(|kind| kind.upcasts.keys().last());
-        let version = event.head.version.max(upcast_to.copied());
-        let event = &Event { head: Head { version, ..event.head.clone() }, ..event.clone() };
-        let content = wording.render(intent.channel, &Scope::of(event).with_recipient(recipient));
-        content.map_err(|problem| Stop::fail(Reason::Template, problem))
-    }
+fn after_last_failure(message: &Message, providers: &[Arc<dyn Provider>]) -> usize {
+    let attempts = message.attempts();
+    let failed = attempts
+        .last()
+        .filter(|last| last.result.is_some_and(|result| result.status != AttemptStatus::Sent));
+    failed
+        .and_then(|last| providers.iter().position(|provider| provider.name() == last.provider))
+        .map_or(0, |index| index + 1)
 }

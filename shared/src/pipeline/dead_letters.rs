@@ -3,7 +3,7 @@
 use super::{Admission, Original, Piece, Pipeline};
 use crate::{
     clock::Time,
-    dead_letter::{DeadLetter, Handled, Origin, Reason, Refusal, Status},
+    dead_letter::{DeadLetter, Handled, Origin, PREVIEW, Reason, Refusal, Status},
     event::{HOPS, Head, Phase, Record},
     id::DeadLetterId,
     intake::Arrival,
@@ -12,9 +12,6 @@ use crate::{
     store::{Chunks, Cursor, Key, List, Page, Result, StoreError, Stored, Walk},
     text::{name_of, shorten},
 };
-
-/// How much of its body a dead letter shows in a list, in bytes.
-const PREVIEW: usize = 500;
 
 #[derive(Clone, Default)]
 pub struct LetterFilter {
@@ -149,7 +146,7 @@ impl Pipeline {
             && letter.refusal.reason == Reason::Exhausted
             && let Ok(Some(mut record)) = self.record_named(&self.body_of(letter).await?).await?
         {
-            self.table.update(&mut record, |record| self.cancel(record, by)).await?;
+            self.table.update(&mut record, |record| self.give_up(record, by)).await?;
         }
         self.close(letter, by, Handled::Discarded).await
     }
@@ -201,7 +198,7 @@ impl Pipeline {
     }
 
     /// Ends whatever in `record` was set aside.
-    fn cancel(&self, record: &mut Record, by: &str) -> bool {
+    fn give_up(&self, record: &mut Record, by: &str) -> bool {
         let (now, retention) = (self.now(), self.catalog.settings.retention());
         if let Some(message) = record.message.as_mut().filter(|message| message.is_due(now)) {
             if message.status() == message::Status::Sending {

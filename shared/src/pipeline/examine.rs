@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use super::{Admission, Pipeline, QueueRecord, Shift};
 use crate::{
+    catalog::Catalog,
     dead_letter::{Reason, Refusal},
     event::{DEFAULT_TENANT, Event, Head},
-    intake::{self, Arrival, Input, Reading},
+    intake::{self, Arrival, Feedback, Input, Reading},
     outcome::MAX_HOPS,
-    route::{self, Plan},
+    recipient::Recipient,
+    route::{self, Context, Plan},
     store::{Facts, Result},
 };
 
@@ -39,6 +41,7 @@ pub enum Verdict {
     Take(Box<Examined>),
     /// Counted, and dropped.
     Ignore,
+    Heed(Feedback),
     Refuse(Refusal),
 }
 
@@ -50,6 +53,31 @@ pub struct Examined {
     pub(super) current: Event,
     pub plan: Plan,
     pub(super) version_assumed: bool,
+    pub(super) is_test: bool,
+}
+
+impl Examined {
+    pub(super) fn plan_again(
+        &mut self,
+        catalog: &Catalog,
+        context: Context,
+    ) -> Result<(), Refusal> {
+        let event_type =
+            catalog.type_of(&self.event.head).expect("it was examined with this catalog");
+        self.plan = route::plan(event_type, &self.current, context)?;
+        Ok(())
+    }
+
+    /// Makes it a new event whose rules all send to `to`, at once.
+    pub fn into_test(mut self, pipeline: &Pipeline, to: &Recipient) -> Result<Self, Refusal> {
+        let id = format!("test-{:016x}", fastrand::u64(..));
+        (self.event.head.id, self.current.head.id, self.is_test) = (id.clone(), id, true);
+        self.plan_again(
+            &pipeline.catalog,
+            Context { now: pipeline.now(), tenant: None, test_to: Some(to) },
+        )?;
+        Ok(self)
+    }
 }
 
 impl Pipeline {
@@ -68,6 +96,7 @@ impl Pipeline {
                 Reading::Event(input) => {
                     (Some(input.event.head.clone()), self.judge(*input, allow_old))
                 }
+                Reading::Feedback(feedback) => (None, Verdict::Heed(feedback)),
                 Reading::Ping(_) => (None, Verdict::Ignore),
                 Reading::Unreadable(refusal) => (None, Verdict::Refuse(refusal)),
             };
@@ -98,12 +127,17 @@ impl Pipeline {
             return Err(Reason::TooOld.because(problem));
         }
         let kept = self.catalog.check_contract(&mut input)?;
-        let plan = route::plan(kept.event_type, &kept.current)?;
+        let plan = route::plan(
+            kept.event_type,
+            &kept.current,
+            Context { now: self.now(), ..Context::default() },
+        )?;
         Ok(Examined {
             event: input.event,
             current: kept.current,
             plan,
             version_assumed: kept.version_assumed,
+            is_test: false,
         })
     }
 
@@ -117,6 +151,7 @@ impl Pipeline {
         match verdict {
             Verdict::Take(examined) => self.admit(*examined, shift).await,
             Verdict::Refuse(refusal) => Ok(Admission::Refused(refusal)),
+            Verdict::Heed(feedback) => self.heed(&feedback).await.map(|()| Admission::Ignored),
             Verdict::Ignore => {
                 let tenant = original
                     .event

@@ -12,11 +12,11 @@ use std::{
 
 use tokio::sync::Mutex;
 
-use super::{cache::Cache, clear::Stop};
+use super::{Pipeline, cache::Cache, clear::Stop};
 use crate::{
     channel::{Provider, Reply, breaker::Breaker},
     clock::SECOND,
-    message::Reason,
+    message::{Reason, Terms},
     recipient::Address,
     store::{Item, Result, Stored, Table},
 };
@@ -26,7 +26,7 @@ const BACKLOG_SHARE: f64 = 0.8;
 
 pub(super) struct Gates {
     breakers: Cache<Gate>,
-    allowances: Mutex<HashMap<&'static str, Arc<Mutex<Allowance>>>>,
+    allowances: Mutex<HashMap<String, Arc<Mutex<Allowance>>>>,
 }
 
 impl Default for Gates {
@@ -69,12 +69,37 @@ impl Gates {
     /// Takes one of this second's sends, or else a place in the tenant's own line.
     pub async fn pace(
         &self,
-        table: &Table,
-        provider: &'static str,
+        pipeline: &Pipeline,
+        provider: &str,
         rate: NonZeroU32,
         tenant: &str,
+        terms: &Terms,
     ) -> Result<(), Stop> {
-        let shared = self.allowances.lock().await.entry(provider).or_default().clone();
+        let table = &pipeline.table;
+        // A tenth is kept for urgent messages, which a backlog could otherwise crowd out.
+        let reserve = if pipeline.catalog.has_urgent_rules && rate.get() > 1 {
+            rate.get().div_ceil(10)
+        } else {
+            0
+        };
+        let (usual, urgent) = (rate.get() - reserve, format!("{provider}-urgent"));
+        if self.take(table, provider, usual).await?
+            || (terms.urgent && reserve > 0 && self.take(table, &urgent, reserve).await?)
+        {
+            return Ok(());
+        }
+        let line = match terms {
+            Terms { urgent: true, .. } => urgent,
+            Terms { group: Some(_), .. } => format!("{provider}-bulk"),
+            _ => provider.to_owned(),
+        };
+        let step = SECOND.div_f64(f64::from(usual) * BACKLOG_SHARE);
+        let why = Reason::RateLimit.because(format!("{provider} is limited to {rate} a second"));
+        Err(Stop::Wait(why, table.take_place(&line, tenant, step).await?))
+    }
+
+    async fn take(&self, table: &Table, counter: &str, limit: u32) -> Result<bool> {
+        let shared = self.allowances.lock().await.entry(counter.to_owned()).or_default().clone();
         // Lets the rest of the batch line up, so that one write asks for all of them.
         tokio::task::yield_now().await;
         let mut allowance = shared.lock().await;
@@ -84,19 +109,13 @@ impl Gates {
         }
         if allowance.left == 0 && !allowance.used_up {
             let waiting = Arc::strong_count(&shared) as u32 - 1;
-            let excess = table.ask_to_send(provider, now, waiting).await? - i64::from(rate.get());
+            let excess = table.ask_to_send(counter, now, waiting).await? - i64::from(limit);
             allowance.left = (i64::from(waiting) - excess.max(0)).max(0);
             allowance.used_up = excess >= 0;
         }
-        if allowance.left > 0 {
-            allowance.left -= 1;
-            return Ok(());
-        }
-        drop(allowance);
-        drop(shared);
-        let step = SECOND.div_f64(f64::from(rate.get()) * BACKLOG_SHARE);
-        let why = Reason::RateLimit.because(format!("{provider} is limited to {rate} a second"));
-        Err(Stop::Wait(why, table.take_place(provider, tenant, step).await?))
+        let is_allowed = allowance.left > 0;
+        allowance.left -= i64::from(is_allowed);
+        Ok(is_allowed)
     }
 }
 
@@ -109,9 +128,6 @@ impl Gate {
             is_probe
         };
         table.update(&mut breaker, take_probe).await?;
-        if breaker.disabled {
-            return Err(Stop::fail(Reason::EndpointDisabled, "the endpoint answered 410 Gone"));
-        }
         match breaker.open {
             Some(open) if !is_probe => {
                 let detail = format!("{} has been failing since {}", breaker.provider, open.since);

@@ -8,19 +8,27 @@ mod activity;
 mod admit;
 mod attempt;
 mod cache;
+mod cancel;
 mod clear;
 mod consume;
 mod dead_letters;
+mod digest;
+mod erase;
 mod examine;
 mod fan_out;
+mod feedback;
 mod gates;
 mod health;
+mod inbox;
 mod order;
 mod relay;
+mod render;
 mod repair;
 mod review;
 mod schedule;
 mod search;
+mod timing;
+mod wishes;
 mod work;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -32,6 +40,7 @@ pub use dead_letters::LetterFilter;
 pub use examine::{Examined, Original, Piece, Verdict};
 use futures_util::FutureExt;
 pub use health::Health;
+pub use inbox::{Inbox, MAX_UNREAD};
 pub use relay::{Hint, MAX_DELAY, Queue, Relay, Topic};
 pub use search::{AuditFilter, MessageFilter};
 use tokio::sync::Semaphore;
@@ -41,9 +50,12 @@ use crate::{
     channel::{Providers, webhook::SigningSecret},
     clock::{Clock, SECOND, Time},
     event::Event,
+    id::Digest,
     key::{ApiKey, Secret},
+    recipient::Address,
     secrets::{SecretName, Secrets},
-    store::{Result, Table},
+    store::{Result, Rotation, Table},
+    tenant::Tenant,
     text::with_causes,
 };
 
@@ -56,31 +68,44 @@ pub const LEASE_MARGIN: Duration = Duration::from_secs(10);
 /// The most messages that one invocation works on at once.
 const CONCURRENCY: usize = 100;
 
+/// Where a pipeline runs.
+pub struct Site {
+    pub client: aws_sdk_dynamodb::Client,
+    pub table: String,
+    pub clock: Arc<dyn Clock>,
+    pub vault: Arc<dyn Secrets>,
+    /// Of its API, for links in emails.
+    pub url: String,
+}
+
 pub struct Pipeline {
     pub catalog: Arc<Catalog>,
     pub table: Table,
-    keys: Cache<Option<ApiKey>>,
-    events: Cache<Event>,
-    root_secret: Cache<SigningSecret>,
+    url: String,
     vault: Arc<dyn Secrets>,
+    keys: Cache<Option<ApiKey>>,
+    tenants: Cache<Tenant>,
+    events: Cache<Event>,
+    rotations: Cache<Rotation>,
+    root_secret: Cache<SigningSecret>,
     secrets: Cache<String>,
 }
 
 impl Pipeline {
     pub fn new(
         catalog: Arc<Catalog>,
-        client: aws_sdk_dynamodb::Client,
-        table: &str,
-        clock: Arc<dyn Clock>,
-        vault: Arc<dyn Secrets>,
+        Site { client, table, clock, vault, url }: Site,
     ) -> Arc<Self> {
         Arc::new(Pipeline {
-            table: Table::new(client, table, clock, catalog.settings.retention()),
+            table: Table::new(client, &table, clock, catalog.settings.retention()),
             catalog,
-            keys: Cache::new(SECOND * 5, 1000),
-            events: Cache::new(SECOND * 5, 16),
-            root_secret: Cache::new(SECOND * 60, 1),
+            url,
             vault,
+            keys: Cache::new(SECOND * 5, 1000),
+            tenants: Cache::new(SECOND * 5, 1000),
+            events: Cache::new(SECOND * 5, 16),
+            rotations: Cache::new(SECOND * 5, 1000),
+            root_secret: Cache::new(SECOND * 60, 1),
             secrets: Cache::new(SECOND * 60, 100),
         })
     }
@@ -107,10 +132,60 @@ impl Pipeline {
         self.keys.forget(id);
     }
 
-    /// The secrets that sign a tenant's calls to `url`.
-    pub async fn signing_secrets(&self, tenant: &str, url: &str) -> Result<Vec<SigningSecret>> {
-        let root = self.root_secret.get("", self.now(), self.table.root_secret()).await?;
-        Ok(vec![root.for_endpoint(tenant).for_endpoint(url)])
+    /// Another instance notices a change within seconds.
+    pub async fn tenant(&self, id: &str) -> Result<Arc<Tenant>> {
+        let load = async { self.table.tenant(id).await.map(|stored| stored.into_value().settings) };
+        self.tenants.get(id, self.now(), load).await
+    }
+
+    pub fn forget_tenant(&self, id: &str) {
+        self.tenants.forget(id);
+    }
+
+    pub async fn root_secret(&self) -> Result<Arc<SigningSecret>> {
+        self.root_secret.get("", self.now(), self.table.root_secret()).await
+    }
+
+    /// The secrets that sign a tenant's calls to one URL, newest first. Each URL has its own, so that
+    /// no receiver can forge a call to another.
+    pub async fn signing_secrets(&self, tenant: &str, url: &Address) -> Result<Vec<SigningSecret>> {
+        let first = first_rotation(tenant, url);
+        let load =
+            async { self.table.get_or(first.clone()).await.map(|stored| stored.into_value()) };
+        let (root, rotation) = tokio::try_join!(
+            self.root_secret(),
+            self.rotations.get(&first.endpoint, self.now(), load)
+        )?;
+        let before = rotation.generation.checked_sub(1).filter(|_| self.now() < rotation.overlap);
+        let secret = |generation: u32| {
+            root.derive(tenant).derive(url.expose()).derive(&generation.to_string())
+        };
+        Ok([rotation.generation].into_iter().chain(before).map(secret).collect())
+    }
+
+    pub async fn rotate_secret(
+        &self,
+        tenant: &str,
+        url: &Address,
+        overlap: Duration,
+    ) -> Result<()> {
+        let mut rotation = self.table.get_or(first_rotation(tenant, url)).await?;
+        let rotate = |rotation: &mut Rotation| {
+            (rotation.generation, rotation.overlap) =
+                (rotation.generation + 1, self.now() + overlap);
+            true
+        };
+        self.table.update(&mut rotation, rotate).await?;
+        self.rotations.forget(&rotation.endpoint);
+        Ok(())
+    }
+}
+
+fn first_rotation(tenant: &str, url: &Address) -> Rotation {
+    Rotation {
+        endpoint: Digest::of(&[tenant, url.expose()]).hex(16),
+        generation: 0,
+        overlap: Time::default(),
     }
 }
 

@@ -1,72 +1,103 @@
-//! Keeps ordered messages in order: a later one waits for an earlier one, and one that comes after
-//! a later one was attempted is superseded.
+//! Rosters, and order: a later message waits for an earlier one, and one that comes after a later one
+//! was attempted is superseded.
 
 use super::{Pipeline, Shift, attempt::Caller, clear::Stop, tolerate};
 use crate::{
-    clock::{HOUR, SECOND},
     event::{Event, Record},
-    message::{Message, Order, Reason, Status},
+    message::Reason,
     store::{Item, Key, Lane, Member, Result, Stored, Write},
 };
 
 impl Pipeline {
-    fn member(&self, record: &Record) -> Option<Member> {
-        let order = record.message.as_ref()?.intent.order.clone()?;
-        Some(Member { order, record: record.key(), at: self.now() })
-    }
-
-    pub(super) async fn join_lane(&self, record: &Record) -> Result<()> {
-        match self.member(record) {
-            Some(member) => self.table.put(&member).await,
-            None => Ok(()),
+    fn member(&self, record: &Record, roster: &str, rank: String) -> Member {
+        let due = record.message().intent.terms.not_before;
+        Member {
+            roster: roster.to_owned(),
+            rank,
+            record: record.key(),
+            at: self.now().max(due.unwrap_or_default()),
         }
     }
 
-    /// Enters a newly recorded message in its lane, if it has one. With a `shift`, attempts it.
+    fn lane_member(&self, record: &Record) -> Option<Member> {
+        let order = record.message().intent.order.as_ref()?;
+        Some(self.member(record, &order.lane, order.sequence.clone()))
+    }
+
+    pub(super) fn digest_member(&self, record: &Record) -> Option<Member> {
+        let terms = &record.message().intent.terms;
+        Some(self.member(
+            record,
+            &terms.digest.as_ref()?.roster,
+            format!("{:015}", terms.not_before?.0),
+        ))
+    }
+
+    pub(super) fn cancel_member(&self, record: &Record) -> Option<Member> {
+        Some(self.member(
+            record,
+            &record.message().intent.terms.cancel.as_ref()?.roster,
+            String::new(),
+        ))
+    }
+
+    pub(super) async fn join_rosters(&self, record: &Record) -> Result<()> {
+        for member in
+            [self.lane_member(record), self.digest_member(record), self.cancel_member(record)]
+                .into_iter()
+                .flatten()
+        {
+            self.table.put(&member).await?;
+        }
+        Ok(())
+    }
+
+    /// Enters a newly recorded message on its rosters. With a `shift`, attempts it if it is due.
     pub(super) async fn queue_up(
         &self,
         record: &mut Stored<Record>,
         event: &Event,
         shift: Option<&Shift<'_>>,
     ) -> Result<()> {
-        self.join_lane(record).await?;
-        match shift.filter(|_| record.message.is_some()) {
+        self.join_rosters(record).await?;
+        match shift.filter(|_| record.message().is_due(self.now())) {
             Some(shift) => shift.attempt(record, event, Caller::Worker).await.map(drop),
+            // Its cancellation may have come first.
+            None if self.is_cancelled(record).await? => {
+                self.cancel(record, "an earlier cancellation").await.map(drop)
+            }
             None => Ok(()),
         }
     }
 
-    /// Lets the next message go. If this fails, that one finds out by itself a little later.
-    pub(super) async fn leave_lane_if_ended(&self, record: &Record) {
-        let has_ended = record.message.as_ref().is_some_and(|message| message.ended_at().is_some());
-        if has_ended && let Some(member) = self.member(record) {
-            tolerate("wake the next in a lane", self.leave(&member).await);
+    /// Lets what was waiting for a message go. If this fails, those find out by themselves later.
+    pub(super) async fn after_ending(&self, record: &Record) {
+        if record.message().ended_at().is_none() {
+            return;
+        }
+        if let Some(member) = self.lane_member(record) {
+            tolerate("wake the next in a lane", self.leave_lane(&member).await);
+        }
+        for fallback in &record.message().intent.terms.wakes {
+            tolerate("wake a fallback", self.wake_fallback(*fallback).await);
         }
     }
 
-    async fn leave(&self, member: &Member) -> Result<()> {
+    async fn leave_lane(&self, member: &Member) -> Result<()> {
         self.table.delete(&member.key()).await?;
-        let Some(mut next) = self.first_unfinished(&member.order, |_| true).await? else {
-            return Ok(());
-        };
-        // Written even if it is due already: it may be about to start waiting, and must lose.
-        let wake = |record: &mut Record| {
-            let waiting = record.message.as_mut().filter(|message| {
-                message.status() == Status::Pending
-                    && message.why().is_none_or(|why| why.reason == Reason::Ordering)
-            });
-            waiting.map(|message| message.wake(self.now())).is_some()
-        };
-        self.table.update(&mut next, wake).await
+        match self.first_unfinished(&member.roster, |_| true).await? {
+            Some(mut next) => self.wake(&mut next, Reason::Ordering).await,
+            None => Ok(()),
+        }
     }
 
     /// The first unfinished message in a lane, looking as far as members are `wanted`.
     async fn first_unfinished(
         &self,
-        order: &Order,
+        lane: &str,
         wanted: impl Fn(&Member) -> bool,
     ) -> Result<Option<Stored<Record>>> {
-        let mut members = self.table.members(order);
+        let mut members = self.table.members(lane);
         while let Some(row) = members.next().await?.and_then(|hit| hit.row) {
             let member = row.decode::<Member>()?;
             if !wanted(&member) {
@@ -81,22 +112,21 @@ impl Pipeline {
     }
 
     async fn unfinished(&self, key: &Key) -> Result<Option<Stored<Record>>> {
-        let record = self.table.get::<Record>(key).await?;
-        Ok(record.filter(|record| record.message.as_ref().is_some_and(|m| m.ended_at().is_none())))
+        Ok(self
+            .table
+            .get::<Record>(key)
+            .await?
+            .filter(|record| record.message().ended_at().is_none()))
     }
 }
 
 impl Shift<'_> {
     /// The write that makes this message the one in its lane, if it is ordered and its turn has come.
-    pub(super) async fn take_turn(
-        &self,
-        record: &Record,
-        message: &Message,
-    ) -> Result<Option<Write>, Stop> {
-        let Some(ours) = self.pipeline.member(record) else { return Ok(None) };
-        let lane = self.table.lane(&ours.order).await?;
+    pub(super) async fn take_turn(&self, record: &Record) -> Result<Option<Write>, Stop> {
+        let Some(ours) = self.pipeline.lane_member(record) else { return Ok(None) };
+        let lane = self.table.lane(&ours.roster).await?;
         let last = lane.as_ref().map(|lane| &lane.0).filter(|last| last.record != ours.record);
-        if last.is_some_and(|last| last.order.sequence > ours.order.sequence) {
+        if last.is_some_and(|last| last.rank > ours.rank) {
             return Err(Stop::skip(
                 Reason::Superseded,
                 "a later message has already been attempted",
@@ -109,14 +139,14 @@ impl Shift<'_> {
         };
         // Whoever holds the lane goes first: everything before it is superseded.
         if ahead.is_none() && (lane.is_none() || last.is_some()) {
-            let is_earlier = |member: &Member| member.order.sequence < ours.order.sequence;
-            ahead = self.pipeline.first_unfinished(&ours.order, is_earlier).await?;
+            ahead = self
+                .pipeline
+                .first_unfinished(&ours.roster, |member| member.rank < ours.rank)
+                .await?;
         }
         if let Some(ahead) = ahead {
-            let now = self.now();
-            let waited = now.since(message.waiting_since(&[Reason::Ordering]).unwrap_or(now));
             let why = Reason::Ordering.because(format!("event `{}` goes first", ahead.event.id));
-            return Err(Stop::Wait(why, now + (waited / 2).clamp(SECOND * 30, HOUR)));
+            return Err(Stop::Wait(why, self.look_again(record.message(), Reason::Ordering)));
         }
 
         let mut lane = lane.unwrap_or_else(|| Stored::new(Lane(ours.clone())));

@@ -110,7 +110,14 @@ impl Relay {
 
     fn hint(&self, key: &Key, record: &Record) -> Option<Hint> {
         let due = record.waiting_until()?;
-        let group = Place::tag_of(&record.event.tenant);
+        // A fair queue serves a quiet group first, which is how an urgent message overtakes a backlog.
+        let class = match record.message.as_ref().map(|message| &message.intent.terms) {
+            Some(terms) if terms.urgent => "-urgent",
+            Some(terms) if terms.group.is_some() => "-bulk",
+            _ => "",
+        };
+        let class = if record.fan_out().is_some() { "-plan" } else { class };
+        let group = Place::tag_of(&record.event.tenant) + class;
         (due <= self.pipeline.now() + MAX_DELAY).then(|| Hint { key: key.clone(), due, group })
     }
 

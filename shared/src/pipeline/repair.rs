@@ -1,9 +1,6 @@
 //! What an operator can do to one message.
 
-use super::{
-    Pipeline, Shift,
-    attempt::{Caller, message_in},
-};
+use super::{Pipeline, Shift, attempt::Caller};
 use crate::{
     clock::MINUTE,
     event::Record,
@@ -20,7 +17,7 @@ impl Shift<'_> {
         force: bool,
     ) -> Result<Result<(), RetryRefused>> {
         let (now, event) = (self.now(), self.pipeline.event_of(record).await?);
-        let message = message_in(record);
+        let message = record.message_mut();
         if message.status() == Status::Sending && message.is_due(now) {
             message.abandon(now, self.pipeline.catalog.settings.schedule(), 0.0);
         }
@@ -35,7 +32,7 @@ impl Shift<'_> {
 impl Pipeline {
     /// Gives a failed message its whole schedule again. False if it is not failed any more.
     pub async fn reopen(&self, record: &mut Stored<Record>, by: &str) -> Result<bool> {
-        let message = message_in(record);
+        let message = record.message_mut();
         let is_reopened = message.status() == Status::Failed
             && message.retry(self.now(), by, Retry::Afresh).is_ok();
         if message.intent.order.is_some() {
@@ -45,12 +42,12 @@ impl Pipeline {
         if !is_reopened || !self.table.save(record).await?.won() {
             return Ok(false);
         }
-        self.join_lane(record).await?;
+        self.join_rosters(record).await?;
         Ok(true)
     }
 
     pub async fn mark_read(&self, record: &mut Stored<Record>) -> Result<()> {
-        let mark = |record: &mut Record| message_in(record).mark_read(self.now());
+        let mark = |record: &mut Record| record.message_mut().mark_read(self.now());
         self.table.update(record, mark).await
     }
 }

@@ -53,7 +53,7 @@ impl Pipeline {
 
     /// Chunks first: if this is cut short, their owner is still there to be reviewed again.
     async fn purge<T: Item>(&self, owner: &Stored<T>) -> Result<()> {
-        self.table.delete_chunks(&owner.key()).await?;
+        self.table.delete_chunks(&owner.key(), &[]).await?;
         self.table.commit([self.table.deleting(owner)]).await.map(drop)
     }
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     clock::{MINUTE, Time},
-    store::{Beat, Hit, Item, List, Parked, Rebuild, Result, Row, Walk},
+    store::{Beat, Counts, Hit, Item, List, Parked, Rebuild, Result, Row, Walk},
 };
 
 /// The most hints that one sweep sends. What is left is still due at the next.
@@ -19,13 +19,13 @@ const MAX_HINTS: usize = 50_000;
 const HEAD_START: Duration = Duration::from_secs(3);
 
 impl Relay {
-    /// One run. Each job is tried even if another fails.
-    pub async fn tick(&self, deadline: Time) -> Result<Health> {
+    /// One run. Each job is tried even if another fails. Also returns what was newly counted.
+    pub async fn tick(&self, deadline: Time) -> Result<(Health, Counts)> {
         let (table, now) = (&self.pipeline.table, self.pipeline.now());
         let until = deadline - RESERVE;
         // Trimming is in no hurry, and an idle stack should read little.
         let is_time_to_trim = (now.seconds() / 60) % 10 == 0;
-        let (a, b, c, d, e, f, g) = tokio::join!(
+        let (a, b, c, d, e, f, counted) = tokio::join!(
             self.beat(),
             table.note_catalog(&self.pipeline.catalog),
             self.sweep(List::Due, MINUTE, HEAD_START, until),
@@ -40,8 +40,8 @@ impl Relay {
             self.rebuild(until),
             table.fold_counters(until),
         );
-        [a, b, c, d, e, f, g].into_iter().collect::<Result<()>>()?;
-        self.pipeline.health().await
+        [a, b, c, d, e, f].into_iter().collect::<Result<()>>()?;
+        Ok((self.pipeline.health().await?, counted?))
     }
 
     async fn beat(&self) -> Result<()> {
@@ -64,7 +64,8 @@ impl Relay {
         for _ in 0..MAX_HINTS / 500 {
             let hint = |hit: Hit| Hint {
                 due: hit.time() + after,
-                group: hit.tenant_tag().to_owned(),
+                // Most of these repeat a hint of the relay's, and should not crowd those out.
+                group: format!("{}-sweep", hit.tenant_tag()),
                 key: hit.key,
             };
             let hints: Vec<_> = due.take(500).await?.into_iter().map(hint).collect();

@@ -45,13 +45,7 @@ impl MessageFilter {
     /// As it was written, in case it is an id, and as that address would identify someone.
     fn recipients(&self) -> Vec<String> {
         let Some(written) = &self.recipient else { return Vec::new() };
-        let parsers = [
-            Address::email(&written.to_lowercase()),
-            Address::phone(written),
-            Address::url(written),
-        ];
-        let address =
-            parsers.into_iter().flatten().map(|address| address.expose().to_owned()).next();
+        let address = Address::any(written).ok().map(|address| address.identity());
         [written.clone()].into_iter().chain(address.filter(|address| address != written)).collect()
     }
 
@@ -82,7 +76,12 @@ impl MessageFilter {
                 [Kind::Event, Kind::Message].map(|kind| kind.feed(Partition::of(id))),
             ),
             (_, Some(_), _) => {
-                let feeds = self.recipients().iter().map(|to| List::To(to).feed(tenant)).collect();
+                let names = self.recipients();
+                let feeds = names
+                    .iter()
+                    .flat_map(|to| List::all_to(to))
+                    .map(|list| list.feed(tenant))
+                    .collect();
                 Walk { feeds, ..newest(List::Records) }
             }
             (_, _, Some(status)) => newest(List::Ended(status)).between(self.since, self.until),
@@ -165,7 +164,11 @@ impl Pipeline {
             }
         } else if let Some(id) = filter.event_id.as_ref().or(filter.correlation_id.as_ref()) {
             let ledgers = self.ledgers(id, tenant).await?;
-            if ledgers.iter().filter_map(|r| r.ledger.as_ref()).any(|l| l.messages > MAX_GATHERED) {
+            if ledgers
+                .iter()
+                .filter_map(|r| r.ledger.as_ref())
+                .any(|l| l.messages + l.group_messages > MAX_GATHERED)
+            {
                 let since = ledgers.first().map(|first| first.created() - crate::clock::HOUR);
                 return Ok(Walk { feeds: everything, ..walk }.between(since, None));
             }

@@ -6,10 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use futures_util::{StreamExt, stream};
 
-use super::{
-    CONCURRENCY, Original, QueueRecord, Shift,
-    attempt::{Caller, message_in},
-};
+use super::{CONCURRENCY, Original, QueueRecord, Shift, attempt::Caller};
 use crate::{
     clock::SECOND,
     dead_letter::Reason,
@@ -93,7 +90,7 @@ impl Shift<'_> {
         match (record.message.as_ref().filter(|message| message.is_due(now)), phase) {
             (Some(message), _) if message.status() == Status::Sending => {
                 let schedule = self.pipeline.catalog.settings.schedule();
-                message_in(&mut record).abandon(now, schedule, fastrand::f64());
+                record.message_mut().abandon(now, schedule, fastrand::f64());
                 self.save_progress(&mut record).await.map(drop)
             }
             (Some(_), _) => {

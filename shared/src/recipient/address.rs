@@ -4,6 +4,8 @@ use std::fmt;
 
 use url::{Host, Url};
 
+use crate::{channel::Channel, id::Digest};
+
 const MAX_URL: usize = 2048;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -11,10 +13,57 @@ pub enum Address {
     Email(String),
     Phone(String),
     Url(Url),
+    Device(String),
     Inbox,
 }
 
 impl Address {
+    pub fn on(channel: Channel, text: &str) -> Result<Address, String> {
+        match channel {
+            Channel::Email => Address::email(text),
+            Channel::Sms => Address::phone(text),
+            Channel::Push => Address::device(text),
+            Channel::Webhook => Address::url(text),
+            Channel::Slack => {
+                Address::url(text).map_err(|problem| problem.replace("webhookUrl", "slackUrl"))
+            }
+            Channel::Inbox => Ok(Address::Inbox),
+        }
+    }
+
+    /// Whichever kind it looks like.
+    pub fn any(text: &str) -> Result<Address, String> {
+        (Address::url(text).or_else(|_| Address::device(text)).or_else(|_| Address::phone(text)))
+            .or_else(|_| Address::email(text))
+            .map_err(|_| {
+                "this is not an email address, phone number, URL or push endpoint".to_owned()
+            })
+    }
+
+    /// Only an endpoint: publishing to any other ARN could reach a whole topic.
+    fn device(text: &str) -> Result<Address, String> {
+        match text.trim().split(':').collect::<Vec<_>>()[..] {
+            ["arn", _, "sns", _, _, resource]
+                if resource.starts_with("endpoint/") && text.len() <= 512 =>
+            {
+                Ok(Address::Device(text.trim().to_owned()))
+            }
+            _ => Err("`pushEndpoint` is not the ARN of an SNS platform endpoint".to_owned()),
+        }
+    }
+
+    /// The same for every spelling that reaches the same place.
+    pub fn identity(&self) -> String {
+        match self {
+            Address::Email(email) => email.to_lowercase(),
+            other => other.expose().to_owned(),
+        }
+    }
+
+    pub fn fingerprint(&self) -> String {
+        Digest::of(&[&self.identity()]).hex(12)
+    }
+
     /// Takes `a@example.com` or `Name <a@example.com>`.
     pub fn email(text: &str) -> Result<Address, String> {
         let problem = || "`email` is not one email address".to_owned();
@@ -55,7 +104,7 @@ impl Address {
     /// For providers and the API, never for logs.
     pub fn expose(&self) -> &str {
         match self {
-            Address::Email(text) | Address::Phone(text) => text,
+            Address::Email(text) | Address::Phone(text) | Address::Device(text) => text,
             Address::Url(url) => url.as_str(),
             Address::Inbox => "inbox",
         }

@@ -2,13 +2,15 @@
 
 mod address;
 mod quiet_hours;
+mod sheet;
 
 pub use address::Address;
 use jiff::tz::TimeZone;
 pub use quiet_hours::QuietHours;
 use serde::{Deserialize, Serialize};
+pub use sheet::{Patch, SheetRow, read_sheet};
 
-use crate::{channel::Channel, clock::Time, text::check_name};
+use crate::{channel::Channel, text::check_name};
 
 /// How to reach someone. Has no `Debug`, because it holds addresses.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -25,6 +27,12 @@ pub struct Recipient {
     pub phone: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook_url: Option<String>,
+    /// A Slack incoming webhook.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slack_url: Option<String>,
+    /// The ARN of an SNS platform endpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub push_endpoint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub locale: Option<String>,
     /// An IANA zone, like `Europe/Vienna`. Quiet hours are in UTC without one.
@@ -35,45 +43,73 @@ pub struct Recipient {
 }
 
 impl Recipient {
-    pub const FIELDS: [&str; 8] =
-        ["id", "name", "email", "phone", "webhookUrl", "locale", "timeZone", "quietHours"];
+    pub const FIELDS: [&str; 10] = [
+        "id",
+        "name",
+        "email",
+        "phone",
+        "webhookUrl",
+        "slackUrl",
+        "pushEndpoint",
+        "locale",
+        "timeZone",
+        "quietHours",
+    ];
+
+    fn written(&self, channel: Channel) -> Option<&str> {
+        filled(match channel {
+            Channel::Email => &self.email,
+            Channel::Sms => &self.phone,
+            Channel::Push => &self.push_endpoint,
+            Channel::Webhook => &self.webhook_url,
+            Channel::Slack => &self.slack_url,
+            Channel::Inbox => &None,
+        })
+    }
 
     /// The address on `channel`: `None` if there is none, an error if it cannot be one.
     pub fn address(&self, channel: Channel) -> Option<Result<Address, String>> {
         match channel {
-            Channel::Email => filled(&self.email).map(Address::email),
-            Channel::Sms => filled(&self.phone).map(Address::phone),
-            Channel::Webhook => filled(&self.webhook_url).map(Address::url),
             Channel::Inbox => Some(Ok(Address::Inbox)),
+            _ => self.written(channel).map(|text| Address::on(channel, text)),
         }
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        Channel::ALL
+            .into_iter()
+            .filter_map(|channel| Address::on(channel, self.written(channel)?).ok())
     }
 
     /// The id or, without one, an address: the one on `channel` if there is one.
     pub fn identity(&self, channel: Channel) -> Option<String> {
         let by_address = |channel| {
-            let (written, parse): (_, fn(&str) -> _) = match channel {
-                Channel::Email => (&self.email, |text| Address::email(&text.to_lowercase())),
-                Channel::Sms => (&self.phone, Address::phone),
-                Channel::Webhook => (&self.webhook_url, Address::url),
-                Channel::Inbox => return None,
-            };
-            let written = filled(written)?;
-            Some(parse(written).map_or(written.to_owned(), |address| address.expose().to_owned()))
+            let written = self.written(channel)?;
+            Some(match Address::on(channel, written) {
+                // Whoever has a Slack URL can post with it.
+                Ok(address) if channel == Channel::Slack => {
+                    format!("slack-{}", address.fingerprint())
+                }
+                Ok(address) => address.identity(),
+                Err(_) => written.to_owned(),
+            })
         };
         filled(&self.id)
             .map(str::to_owned)
             .or_else(|| [channel].into_iter().chain(Channel::ALL).find_map(by_address))
     }
 
-    /// When the quiet hours that cover `now` end.
-    pub fn quiet_until(&self, now: Time) -> Result<Option<Time>, String> {
-        match &self.quiet_hours {
-            Some(hours) => Ok(hours.until(now, &self.zone()?)),
-            None => Ok(None),
-        }
+    pub fn as_patch(&self) -> Patch {
+        serde_json::json!(self).as_object().cloned().unwrap_or_default()
     }
 
-    /// Checks every field, as is done before a recipient is stored.
+    pub fn patched(&self, patch: &Patch) -> Result<Recipient, String> {
+        let mut fields = self.as_patch();
+        fields.extend(patch.clone());
+        serde_json::from_value(fields.into()).map_err(|error| error.to_string())
+    }
+
+    /// Checks every field, as is done before the API stores a recipient.
     pub fn check(&self) -> Result<(), String> {
         for (what, value) in [("id", &self.id), ("name", &self.name), ("locale", &self.locale)] {
             filled(value).map_or(Ok(()), |value| check_name(what, value))?;
@@ -81,15 +117,16 @@ impl Recipient {
         for channel in Channel::ALL {
             self.address(channel).transpose()?;
         }
-        self.zone().map(drop)
+        zone_named(self.time_zone.as_deref()).map(drop)
     }
+}
 
-    fn zone(&self) -> Result<TimeZone, String> {
-        filled(&self.time_zone).map_or(Ok(TimeZone::UTC), |name| {
-            TimeZone::get(name.trim())
-                .map_err(|_| "`timeZone` is not an IANA zone, like Europe/Vienna".to_owned())
-        })
-    }
+/// UTC, if there is no name.
+pub fn zone_named(name: Option<&str>) -> Result<TimeZone, String> {
+    name.map(str::trim).filter(|name| !name.is_empty()).map_or(Ok(TimeZone::UTC), |name| {
+        TimeZone::get(name)
+            .map_err(|_| "`timeZone` is not an IANA zone, like Europe/Vienna".to_owned())
+    })
 }
 
 /// Forms and databases write "none" as an empty string as often as they write null.
@@ -105,6 +142,8 @@ pub enum Audience {
     Stored(String),
     #[serde(rename = "in")]
     Inline(Box<Recipient>),
+    #[serde(rename = "erased")]
+    Erased,
 }
 
 impl Audience {
@@ -112,6 +151,7 @@ impl Audience {
         match self {
             Audience::Stored(id) => Some(id.clone()),
             Audience::Inline(recipient) => recipient.identity(channel),
+            Audience::Erased => None,
         }
     }
 }

@@ -77,9 +77,16 @@ impl Table {
         parsed.map_err(|error| StoreError::Unreadable(owner.clone(), error.column()))
     }
 
-    pub async fn delete_chunks(&self, owner: &Key) -> Result<()> {
+    /// All that the item at `owner` has, but for those of `kept`.
+    pub async fn delete_chunks(&self, owner: &Key, kept: &[Blob]) -> Result<()> {
+        let is_kept = |key: &Key| {
+            kept.iter()
+                .any(|blob| matches!(blob, Blob::Chunked { digest, .. } if key.sk.contains(digest)))
+        };
         for row in self.all(Feed::under(Kind::Chunk.beside(owner, ""))).await? {
-            self.delete(&row.key).await?;
+            if !is_kept(&row.key) {
+                self.delete(&row.key).await?;
+            }
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ impl Item for Breaker {
 
     /// One that no message has consulted for a day has nothing left to hold back.
     fn expires(&self, _retention: Duration) -> Option<Time> {
-        (!self.disabled).then(|| self.changed + DAY)
+        Some(self.changed + DAY)
     }
 
     fn listings(&self) -> Vec<Listing> {

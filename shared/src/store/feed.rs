@@ -101,8 +101,8 @@ impl Table {
     /// Starts at position `from`, if given. `expected` is about how many hits will be read.
     pub fn read(&self, walk: Walk, from: Option<&str>, expected: usize) -> Reader<'_> {
         let range = |prefix: &str| {
-            let mut low = walk.since.map_or(format!("{prefix}!"), Place::at);
-            let mut high = format!("{}~", walk.until.map_or(prefix.to_owned(), Place::at));
+            let mut low = walk.since.map_or(format!("{prefix}\u{1}"), Place::at);
+            let mut high = format!("{}\u{10ffff}", walk.until.map_or(prefix.to_owned(), Place::at));
             match from {
                 Some(from) if walk.backwards => high = high.min(from.to_owned()),
                 Some(from) => low = low.max(from.to_owned()),

@@ -26,6 +26,22 @@ impl Item for RootSecret {
     }
 }
 
+/// How often an endpoint's secret has been rotated.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rotation {
+    /// A hash of the tenant and the URL.
+    pub endpoint: String,
+    pub generation: u32,
+    /// Until when the one before still signs.
+    pub overlap: crate::clock::Time,
+}
+
+impl Item for Rotation {
+    fn key(&self) -> Key {
+        Key::new(format!("rotation#{}", self.endpoint), "rotation")
+    }
+}
+
 impl Table {
     pub async fn api_key(&self, id: &str) -> Result<Option<Stored<ApiKey>>> {
         self.get(&Key::new(format!("key#{id}"), "key")).await

@@ -4,7 +4,7 @@ use super::{Feed, Key};
 use crate::{
     clock::Time,
     id::{Digest, MessageId, Partition},
-    message::Status,
+    message::{Shelf, Status},
     text::name_of,
 };
 
@@ -77,7 +77,7 @@ impl Kind {
     }
 
     /// One event can have 100,000 messages, so those are spread over shards of its partition.
-    pub(super) fn of_message(id: MessageId) -> Key {
+    pub fn of_message(id: MessageId) -> Key {
         let key = Kind::Message.key(id.partition(), id);
         Key::new(format!("{}#{}", key.pk, id.0.as_bytes()[15] % SHARDS), key.sk)
     }
@@ -105,8 +105,12 @@ pub enum List<'a> {
     Marks,
     Keys,
     Recipients,
-    /// Messages, by recipient.
+    Suppressions,
+    /// Messages, by recipient, but for those in an inbox.
     To(&'a str),
+    Inbox(&'a str, Shelf),
+    /// What else names a recipient: group memberships, and the events that updated them.
+    About(&'a str),
     /// Records and marks with this correlation id, unless it is just their event's id.
     Correlated(&'a str),
     /// Unfinished work, by when it is due.
@@ -119,7 +123,22 @@ pub enum List<'a> {
     OpenBreakers,
 }
 
-impl List<'_> {
+impl<'a> List<'a> {
+    pub fn all_to(recipient: &'a str) -> impl Iterator<Item = List<'a>> {
+        let inbox = [Shelf::Unread, Shelf::Read, Shelf::Archived]
+            .map(|shelf| List::Inbox(recipient, shelf));
+        inbox.into_iter().chain([List::To(recipient)])
+    }
+
+    pub fn all_about(recipient: &'a str) -> impl Iterator<Item = List<'a>> {
+        List::all_to(recipient).chain([List::About(recipient)])
+    }
+
+    /// Whether all of one tenant's entries are in one shard: for lists that are small and often read.
+    fn is_kept_together(self) -> bool {
+        matches!(self, List::Inbox(..) | List::About(_))
+    }
+
     fn name(self) -> String {
         match self {
             List::Records => "r".to_owned(),
@@ -127,6 +146,9 @@ impl List<'_> {
             List::Keys => "key".to_owned(),
             List::Recipients => "recipient".to_owned(),
             List::To(name) | List::Correlated(name) => Digest::of(&[name]).hex(8),
+            List::Inbox(name, shelf) => Digest::of(&[name, &name_of(shelf)]).hex(8),
+            List::About(name) => Digest::of(&[name, "about"]).hex(8),
+            List::Suppressions => "suppressed".to_owned(),
             List::Due => "due".to_owned(),
             List::Review => "review".to_owned(),
             List::Ended(status) => name_of(status),
@@ -138,10 +160,10 @@ impl List<'_> {
     /// The index across tenants, and the one by tenant where that is worth its write.
     fn indexes(self) -> (Index, Option<Index>) {
         match self {
-            List::Records | List::Marks | List::Keys | List::Recipients => {
+            List::Records | List::Marks | List::Keys | List::Recipients | List::Suppressions => {
                 (Index::TIMELINE, Some(Index::TENANT_TIMELINE))
             }
-            List::To(_) => (Index::RECIPIENT, None),
+            List::To(_) | List::Inbox(..) | List::About(_) => (Index::RECIPIENT, None),
             List::Correlated(_) => (Index::CORRELATION, None),
             List::Due | List::Review | List::OpenBreakers => (Index::STATE, None),
             List::Ended(_) | List::DeadLetters => (Index::STATE, Some(Index::TENANT_STATE)),
@@ -163,17 +185,26 @@ impl List<'_> {
             ((_, Some(index)), Some(tag)) => (index, format!("{}#{tag}", self.name())),
             ((index, _), _) => (index, self.name()),
         };
-        let partitions = (0..self.shards()).map(|shard| format!("{name}#{shard:x}")).collect();
+        let own = tag.as_deref().filter(|_| self.is_kept_together()).map(Place::shard_of);
+        let partitions = own
+            .map_or(0..self.shards(), |own| own..own + 1)
+            .map(|shard| format!("{name}#{shard:x}"))
+            .collect();
         Feed { index: Some(index), partitions, prefix: String::new(), tag }
     }
 
     pub(super) fn listings(self, place: &Place) -> Vec<Listing> {
-        let (name, shard) = (self.name(), place.shard % self.shards());
+        let tag = Place::tag_in(&place.position);
+        let shard = if self.is_kept_together() {
+            Place::shard_of(tag)
+        } else {
+            place.shard % self.shards()
+        };
+        let name = self.name();
         let listing =
             |index, partition| Listing { index, partition, position: place.position.clone() };
         let (all, by_tenant) = self.indexes();
         let mut listings = vec![listing(all, format!("{name}#{shard:x}"))];
-        let tag = Place::tag_in(&place.position);
         listings.extend(by_tenant.map(|index| listing(index, format!("{name}#{tag}#{shard:x}"))));
         listings
     }
@@ -203,10 +234,8 @@ impl Place {
         Place { position: format!("{}{tag}{}", Place::at(at), digest.hex(6)), shard: digest.0[31] }
     }
 
-    /// Keeps one tenant's entries in one shard, for lists that are small and often read.
-    pub(super) fn by_tenant(&self) -> Place {
-        let shard = u8::from_str_radix(&Place::tag_in(&self.position)[..1], 16).unwrap_or(0);
-        Place { position: self.position.clone(), shard }
+    fn shard_of(tag: &str) -> u8 {
+        u8::from_str_radix(&tag[..1], 16).unwrap_or(0)
     }
 
     /// Sorts just before everything at `time`.

@@ -13,14 +13,15 @@ mod counters;
 mod dead_letters;
 mod feed;
 mod keys;
-mod lanes;
 mod layout;
 mod outbox;
 mod page;
+mod people;
 mod rates;
 mod read;
 mod recipients;
 mod records;
+mod rosters;
 mod row;
 mod sources;
 mod wordings;
@@ -36,11 +37,13 @@ use aws_sdk_dynamodb::{Client, error::SdkError};
 pub use blobs::Chunks;
 pub use counters::{Cell, Counter, Counts, Facts};
 pub use feed::{Feed, Hit, Reader, Walk};
-pub use lanes::{Lane, Member};
+pub use keys::Rotation;
 pub use layout::{Index, Kind, List, Listing, Place};
 pub use outbox::{Beat, Parked, Rebuild, RelayMark};
 pub use page::{Cursor, Page};
+pub use people::{Choices, Membership, StoredTenant};
 pub use recipients::StoredRecipient;
+pub use rosters::{Cancellation, Lane, Member};
 pub use row::Row;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use sources::{Binding, Bridge};
@@ -135,6 +138,11 @@ impl<T> Stored<T> {
 
     pub fn is_new(&self) -> bool {
         self.token.is_none()
+    }
+
+    /// Whether both were read from, or are to follow, the same write.
+    pub fn is_same_version(&self, other: Option<&Stored<T>>) -> bool {
+        self.token.as_ref() == other.and_then(|other| other.token.as_ref())
     }
 
     pub fn into_value(self) -> T {

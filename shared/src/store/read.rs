@@ -19,6 +19,11 @@ impl Table {
         self.row(key).await?.map(|row| row.decode()).transpose()
     }
 
+    /// What is stored under `blank`'s key, or else `blank`, to be created.
+    pub async fn get_or<T: Item>(&self, blank: T) -> Result<Stored<T>> {
+        Ok(self.get(&blank.key()).await?.unwrap_or_else(|| Stored::new(blank)))
+    }
+
     /// Reads an item that something else refers to.
     pub async fn require<T: Item>(&self, key: &Key) -> Result<Stored<T>> {
         self.get(key).await?.ok_or_else(|| StoreError::Missing(key.clone()))

@@ -3,13 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Facts, Item, Key, List, Listing, Place, Result, StoreError, Stored, Table, Write};
-use crate::{clock::Time, id::Digest, recipient::Recipient};
+use crate::{
+    clock::Time,
+    id::Digest,
+    recipient::{Patch, Recipient},
+};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredRecipient {
     pub tenant: String,
     pub id: String,
     pub created: Time,
+    pub updated: Time,
     pub recipient: Recipient,
 }
 
@@ -36,20 +41,35 @@ impl Table {
         self.get(&key(tenant, id)).await
     }
 
-    pub async fn put_recipient(
+    /// Creates the recipient with the patch's id, or sets the fields that the patch has. With `as_of`,
+    /// it leaves alone one that has been changed since then.
+    pub async fn patch_recipient(
         &self,
         tenant: &str,
-        id: &str,
-        recipient: Recipient,
+        patch: &Patch,
+        as_of: Option<Time>,
     ) -> Result<StoredRecipient> {
-        let recipient = Recipient { id: Some(id.to_owned()), ..recipient };
+        let id = patch.get("id").and_then(|id| id.as_str()).unwrap_or_default();
         for _ in 0..10 {
-            let mut stored = self.recipient(tenant, id).await?.unwrap_or_else(|| {
-                let (tenant, id) = (tenant.to_owned(), id.to_owned());
-                let recipient = Recipient::default();
-                Stored::new(StoredRecipient { tenant, id, created: self.now(), recipient })
-            });
-            stored.recipient = recipient.clone();
+            let (created, recipient) = (self.now(), Recipient::default());
+            let blank = StoredRecipient {
+                tenant: tenant.to_owned(),
+                id: id.to_owned(),
+                created,
+                updated: Time::default(),
+                recipient,
+            };
+            let mut stored = self.get_or(blank).await?;
+            let patched = stored
+                .recipient
+                .patched(patch)
+                .map_err(|_| StoreError::Unreadable(stored.key(), 0))?;
+            if as_of.is_some_and(|as_of| {
+                as_of < stored.updated || (as_of == stored.updated && patched == stored.recipient)
+            }) {
+                return Ok(stored.into_value());
+            }
+            (stored.recipient, stored.updated) = (patched, as_of.unwrap_or(created));
             let counted =
                 if stored.is_new() { self.count_recipient(tenant, 1) } else { Vec::new() };
             if self.save_with(&mut stored, counted).await?.won() {

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Feed, Item, Key, Kind, List, Listing, Place, Result, Row, Stored, Table, failed_to};
 use crate::{
-    channel::Channel,
     clock::Time,
     event::{Head, Phase, Record},
     id::MessageId,
@@ -37,7 +36,9 @@ impl Record {
     pub fn needed_until(&self, retention: Duration) -> Option<Time> {
         let ended = self.message.as_ref().map_or(Some(self.created()), |m| m.ended_at())?;
         let stamped = self.event.time.filter(|_| self.ledger.is_some());
-        Some(ended.max(stamped.unwrap_or_default()) + retention)
+        let in_inbox =
+            self.message.as_ref().and_then(|message| Some(message.inbox.as_ref()?.kept.0));
+        Some(ended.max(stamped.unwrap_or_default()) + retention.max(in_inbox.unwrap_or_default()))
     }
 
     fn state(&self) -> Option<(List<'_>, Time)> {
@@ -75,12 +76,15 @@ impl Item for Record {
         let (key, tenant) = (self.key(), Some(self.event.tenant.as_str()));
         let place = Place::new(self.created(), tenant, &key);
         let mut listings = on_timeline(List::Records, &place, self.event.correlation.as_deref());
-        if let Some(message) = &self.message {
-            // One endpoint may get every event; one person does not.
-            let is_busy = message.intent.channel == Channel::Webhook;
-            let place = if is_busy { place } else { place.by_tenant() };
-            listings.extend(List::To(&message.recipient()).listings(&place));
-        }
+        let recipient = self.message.as_ref().map(|message| (message.recipient(), message.shelf()));
+        let about = self.ledger.as_ref().and_then(|ledger| ledger.about.as_deref());
+        let by_recipient = match &recipient {
+            Some((recipient, _)) if recipient.is_empty() => None,
+            Some((recipient, Some(shelf))) => Some(List::Inbox(recipient, *shelf)),
+            Some((recipient, None)) => Some(List::To(recipient)),
+            None => about.map(List::About),
+        };
+        listings.extend(by_recipient.into_iter().flat_map(|list| list.listings(&place)));
         if let Some((list, at)) = self.state() {
             listings.extend(list.listings(&Place::new(at, tenant, &key)));
         }

@@ -58,8 +58,7 @@ impl Expectations {
 
 impl Table {
     pub async fn expectations(&self) -> Result<Stored<Expectations>> {
-        let none = Expectations::default();
-        Ok(self.get(&none.key()).await?.unwrap_or_else(|| Stored::new(none)))
+        self.get_or(Expectations::default()).await
     }
 
     pub(super) async fn note_expectations(&self, catalog: &Catalog) -> Result<()> {

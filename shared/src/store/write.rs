@@ -124,6 +124,11 @@ impl Table {
         Write(TransactWriteItem::builder().put(put.build().expect("it is complete")).build())
     }
 
+    /// The same, for an item whose trail has grown.
+    pub async fn saving_marked<T: Item>(&self, item: &Stored<T>) -> Result<Write> {
+        self.mark_new_moments(item).await.map(|()| self.saving(item))
+    }
+
     /// The conditional deletion of `item`, for a transaction.
     pub fn deleting<T: Item>(&self, item: &Stored<T>) -> Write {
         let condition = self.unchanged(item);

@@ -7,7 +7,12 @@ use minijinja::{
     value::ValueKind,
 };
 
-use super::value::{is_absent, json_of, null_printed, text_of};
+use super::{
+    Part,
+    markdown::{CLOSE, OPEN},
+    value::{is_absent, json_of, null_printed, text_of, token_for},
+};
+use crate::channel::slack;
 
 /// Enough to loop over every element of the largest payload several times.
 const FUEL: u64 = 20_000_000;
@@ -18,11 +23,6 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     engine.set_debug(true);
     engine.set_fuel(Some(FUEL));
-    engine.set_auto_escape_callback(|name| match name {
-        "html" => AutoEscape::Html,
-        "json" => AutoEscape::Json,
-        _ => AutoEscape::None,
-    });
     engine.set_formatter(print);
     engine.add_test("none", |value: &Value| is_absent(value));
     engine.add_filter("default", default);
@@ -30,14 +30,30 @@ pub(super) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.add_filter("string", string);
     engine.add_filter("join", join);
     engine.add_filter("tojson", to_json);
+    super::filters::add_to(&mut engine);
     engine
 });
+
+pub(super) fn escape_for(part: Part) -> AutoEscape {
+    match part {
+        Part::Subject | Part::Body => AutoEscape::None,
+        Part::Html => AutoEscape::Html,
+        Part::Json => AutoEscape::Json,
+        Part::Markdown | Part::Slack => AutoEscape::Custom(part.name().into()),
+    }
+}
 
 fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
     match value.kind() {
         // Only an inline `if` without an `else` gets this far.
         ValueKind::Undefined => Ok(()),
         ValueKind::None => Err(null_printed()),
+        _ if let (AutoEscape::Custom(part), false) = (state.auto_escape(), value.is_safe()) => {
+            match part.as_ref() {
+                "slack" => Ok(out.write_str(&slack::escape(&text_of(value)?))?),
+                _ => Ok(write!(out, "{OPEN}{}{CLOSE}", token_for(text_of(value)?))?),
+            }
+        }
         ValueKind::String => escape_formatter(out, state, value),
         _ if *state.auto_escape() == AutoEscape::Json => Ok(write!(out, "{}", json_of(value)?)?),
         _ => escape_formatter(out, state, &text_of(value)?.into()),
@@ -53,7 +69,7 @@ fn default(value: &Value, fallback: Option<Value>, also_if_false: Option<bool>) 
     }
 }
 
-fn string(state: &mut State, value: &Value) -> Result<String, Error> {
+pub(super) fn string(state: &mut State, value: &Value) -> Result<String, Error> {
     // Only the engine knows which lookup an undefined value came from.
     if value.is_undefined() { state.format(value.clone()) } else { text_of(value) }
 }

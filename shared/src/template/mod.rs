@@ -4,7 +4,10 @@
 //! characters, and are escaped once, for the [`Part`] they land in.
 
 mod engine;
+mod filters;
+pub mod markdown;
 mod scan;
+mod scope;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -15,11 +18,13 @@ use std::{
 };
 
 use engine::ENGINE;
+pub use filters::Style;
 use minijinja::{Environment, ErrorKind, Value};
+pub use scope::{Partials, Scope};
 use serde::{Deserialize, Serialize};
-use value::{json_of, traced, value_of};
+use value::{Trace, json_of, traced};
 
-use crate::{event::Event, json::Json, recipient::Recipient};
+use crate::json::Json;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{problem}")]
@@ -37,6 +42,12 @@ impl TemplateError {
     }
 
     fn from_engine(error: &minijinja::Error, source: &str) -> Self {
+        // An error in a partial comes wrapped in one about including it.
+        let inner = std::iter::successors(Some(error), |error| {
+            std::error::Error::source(*error)?.downcast_ref()
+        });
+        let error = inner.last().unwrap_or(error);
+        let source = error.template_source().unwrap_or(source);
         let missing = error.kind() == ErrorKind::UndefinedError;
         let place = error.range().and_then(|range| source.get(range));
         let problem = match (error.detail(), place) {
@@ -49,40 +60,6 @@ impl TemplateError {
             (None, _) => error.kind().to_string(),
         };
         TemplateError { problem, missing, range: error.range() }
-    }
-}
-
-/// What templates and expressions can see.
-#[derive(Default)]
-pub struct Scope<'a> {
-    event: Option<&'a Event>,
-    more: Vec<(&'static str, Json)>,
-}
-
-impl<'a> Scope<'a> {
-    /// With `data` and `event`.
-    pub fn of(event: &'a Event) -> Self {
-        Scope { event: Some(event), more: vec![("data", event.data.clone())] }
-    }
-
-    pub fn with(mut self, name: &'static str, value: Json) -> Self {
-        self.more.push((name, value));
-        self
-    }
-
-    pub fn with_recipient(self, recipient: &Recipient) -> Self {
-        let json = serde_json::to_string(recipient).and_then(|text| Json::parse(&text));
-        self.with("recipient", json.expect("plain data"))
-    }
-
-    pub fn event_json(&self) -> Json {
-        self.event.map_or(Json::Null, Event::to_json)
-    }
-
-    fn variables(&self, source: &str) -> Value {
-        let event = source.contains("event").then(|| ("event", self.event_json()));
-        let variables = self.more.iter().chain(&event);
-        Value::from_pairs(variables.map(|(name, json)| (*name, value_of(json, || (*name).into()))))
     }
 }
 
@@ -134,8 +111,9 @@ impl Expression {
     ) -> Result<T, TemplateError> {
         let compiled = self.compile()?;
         let compared = self.compared.get_or_init(|| scan::compared(&self.as_template()));
-        let (result, _) =
-            traced(false, compared, || read(&compiled.eval(scope.variables(&self.source))?));
+        let (result, _) = traced(Trace::new(scope, compared), || {
+            read(&compiled.eval(scope.variables(&self.source))?)
+        });
         result.map_err(|error| TemplateError::from_engine(&error, &self.source))
     }
 
@@ -155,7 +133,9 @@ pub enum Part {
     Subject,
     Body,
     Html,
+    Markdown,
     Json,
+    Slack,
 }
 
 impl Part {
@@ -164,7 +144,9 @@ impl Part {
             Part::Subject => "subject",
             Part::Body => "body",
             Part::Html => "html",
+            Part::Markdown => "markdown",
             Part::Json => "json",
+            Part::Slack => "slack",
         }
     }
 }
@@ -173,6 +155,8 @@ impl Part {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Template {
     pub part: Part,
+    /// In lower case, with hyphens. `None` is the default.
+    pub locale: Option<String>,
     source: String,
     #[serde(skip)]
     compiled: OnceLock<Result<Environment<'static>, TemplateError>>,
@@ -182,34 +166,54 @@ pub struct Template {
 
 impl Template {
     pub fn new(part: Part, source: String) -> Self {
-        Template { part, source, compiled: OnceLock::new(), compared: OnceLock::new() }
+        Template {
+            part,
+            locale: None,
+            source,
+            compiled: OnceLock::new(),
+            compared: OnceLock::new(),
+        }
     }
 
     /// Compiles it, and returns the variables it reads, as dotted paths.
-    pub fn check(&self) -> Result<Vec<String>, TemplateError> {
-        let variables = self.compile()?.undeclared_variables(true);
+    pub fn check(&self, partials: &Partials) -> Result<Vec<String>, TemplateError> {
+        let variables = self.compile(Some(partials))?.undeclared_variables(true);
         scan::check_filters(&self.source)?;
+        scan::check_partials(&self.source, partials)?;
         Ok(without_globals(variables))
     }
 
     pub fn render(&self, scope: &Scope) -> Result<String, TemplateError> {
-        let template = self.compile()?;
-        let compared = self.compared.get_or_init(|| scan::compared(&self.source));
+        self.finish(self.render_with_tokens(scope)?.0)
+    }
+
+    /// Also returns the values that the tokens in Markdown stand for.
+    fn render_with_tokens(&self, scope: &Scope) -> Result<(String, Vec<String>), TemplateError> {
+        let template = self.compile(scope.partials)?;
+        let sources = || {
+            scope.partials.into_iter().flat_map(|partials| partials.values()).chain([&self.source])
+        };
+        let compared = self
+            .compared
+            .get_or_init(|| sources().flat_map(|source| scan::compared(source).to_vec()).collect());
         let render = |tripwires| {
-            traced(tripwires, compared, || template.render(scope.variables(&self.source)))
+            traced(Trace::new(scope, compared).with_tripwires(tripwires), || {
+                template.render(scope.variables(&self.source))
+            })
         };
         let (text, trace) = render(false);
         let text = text.map_err(|error| TemplateError::from_engine(&error, &self.source))?;
 
         // `~` and most filters turn null into the word "None" without passing the formatter. If
         // the same text comes out with tripwires in place of nulls, and one trips, that happened.
-        if trace.last_null.is_some() && text.to_ascii_lowercase().contains("none") {
-            let (again, trace) = render(true);
-            if let Some(name) = trace.tripped.filter(|_| again.is_ok_and(|again| again == text)) {
+        let says_none = |text: &String| text.to_ascii_lowercase().contains("none");
+        if trace.last_null.is_some() && (says_none(&text) || trace.tokens.iter().any(says_none)) {
+            let (again, second) = render(true);
+            if let Some(name) = second.tripped.filter(|_| again.is_ok_and(|again| again == text)) {
                 return Err(TemplateError::new(format!("`{name}` is null")));
             }
         }
-        self.finish(text)
+        Ok((text, trace.tokens))
     }
 
     fn finish(&self, text: String) -> Result<String, TemplateError> {
@@ -228,14 +232,23 @@ impl Template {
                     "the result is not JSON ({error}); values bring their own quotes"
                 ))),
             },
-            Part::Body | Part::Html => Ok(text),
+            _ => Ok(text),
         }
     }
 
-    fn compile(&self) -> Result<minijinja::Template<'_, '_>, TemplateError> {
+    /// With the partials that it is first given, which are those of the catalog that holds it.
+    fn compile(
+        &self,
+        partials: Option<&Partials>,
+    ) -> Result<minijinja::Template<'_, '_>, TemplateError> {
         let describe = |error| TemplateError::from_engine(&error, &self.source);
         let engine = self.compiled.get_or_init(|| {
             let mut engine = ENGINE.clone();
+            let (escape, partials) =
+                (engine::escape_for(self.part), partials.cloned().unwrap_or_default());
+            // A partial is escaped for the place it lands in, whatever its file is called.
+            engine.set_auto_escape_callback(move |_| escape.clone());
+            engine.set_loader(move |name| Ok(partials.get(name).cloned()));
             engine.add_template_owned(self.part.name(), self.source.clone()).map_err(describe)?;
             Ok(engine)
         });

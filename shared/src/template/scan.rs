@@ -1,10 +1,10 @@
-//! Two things about a template's source that the engine does not tell.
+//! Things about a template's source that the engine does not tell.
 
 use std::sync::Arc;
 
 use minijinja::{ErrorKind, Value};
 
-use super::{TemplateError, engine::ENGINE};
+use super::{Partials, TemplateError, engine::ENGINE};
 
 /// The code inside a template's tags, token by token: dotted names, quoted strings, single marks.
 fn tokens(source: &str) -> Vec<&str> {
@@ -54,6 +54,23 @@ pub(super) fn check_filters(source: &str) -> Result<(), TemplateError> {
                 range: Some(at..at + name.len()),
                 ..TemplateError::new(format!("unknown filter `{name}`"))
             })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Likewise a partial.
+pub(super) fn check_partials(source: &str, partials: &Partials) -> Result<(), TemplateError> {
+    let tokens = tokens(source);
+    let is_use = |pair: &&[&str]| {
+        matches!(pair[0], "extends" | "include" | "import" | "from")
+            && pair[1].starts_with(['"', '\''])
+    };
+    let mut names = tokens.windows(2).filter(is_use).map(|pair| pair[1].trim_matches(['"', '\'']));
+    match names.find(|name| !partials.contains_key(*name)) {
+        Some(name) if !tokens.contains(&"missing") => {
+            let hint = crate::text::suggestion(name, partials.keys().map(String::as_str));
+            Err(TemplateError::new(format!("there is no `templates/{name}`{hint}")))
         }
         _ => Ok(()),
     }

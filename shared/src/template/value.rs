@@ -10,6 +10,7 @@ use minijinja::{
     value::{Enumerator, Object, ObjectRepr, ValueKind},
 };
 
+use super::{Scope, Style};
 use crate::json::Json;
 
 #[derive(Default)]
@@ -19,7 +20,9 @@ pub(super) struct Trace {
     /// Paths that the source compares with `<` or `>`.
     compared: Arc<[String]>,
     /// Hand out a [`Tripwire`] for each null.
-    pub tripwires: bool,
+    tripwires: bool,
+    style: Style,
+    pub tokens: Vec<String>,
     pub last_null: Option<String>,
     pub tripped: Option<String>,
 }
@@ -28,13 +31,31 @@ thread_local! {
     static TRACE: RefCell<Trace> = RefCell::default();
 }
 
-pub(super) fn traced<T>(
-    tripwires: bool,
-    compared: &Arc<[String]>,
-    evaluate: impl FnOnce() -> T,
-) -> (T, Trace) {
-    TRACE.set(Trace { tripwires, compared: compared.clone(), ..Trace::default() });
+impl Trace {
+    pub fn new(scope: &Scope, compared: &Arc<[String]>) -> Self {
+        Trace { compared: compared.clone(), style: scope.style.clone(), ..Trace::default() }
+    }
+
+    pub fn with_tripwires(self, tripwires: bool) -> Self {
+        Trace { tripwires, ..self }
+    }
+}
+
+pub(super) fn traced<T>(trace: Trace, evaluate: impl FnOnce() -> T) -> (T, Trace) {
+    TRACE.set(trace);
     (evaluate(), TRACE.take())
+}
+
+pub(super) fn with_style<T>(read: impl FnOnce(&Style) -> T) -> T {
+    TRACE.with_borrow(|trace| read(&trace.style))
+}
+
+/// Keeps a value for later, and returns its number.
+pub(super) fn token_for(text: String) -> usize {
+    TRACE.with_borrow_mut(|trace| {
+        trace.tokens.push(text);
+        trace.tokens.len() - 1
+    })
 }
 
 pub(super) fn value_of(json: &Json, name: impl Fn() -> String + Copy) -> Value {

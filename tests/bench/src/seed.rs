@@ -20,7 +20,7 @@ fn api_key() -> Value {
 
 fn recipient(Person { id, name, phone }: Person) -> Value {
     let recipient = json!({"id": id, "name": name, "phone": phone});
-    let stored = json!({"tenant": "default", "id": id, "created": 0, "recipient": recipient});
+    let stored = json!({"tenant": "default", "id": id, "created": 0, "updated": 0, "recipient": recipient});
     item("recipient", &digest(&["default", &id])[..32], stored)
 }
 

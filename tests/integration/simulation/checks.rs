@@ -17,11 +17,11 @@ use tocsin_core::{
 use super::workload::{CATALOGS, Played, TENANTS, WAITS};
 use crate::world::Received;
 
-struct Checker<'a> {
-    played: &'a Played,
-    records: Vec<Stored<Record>>,
+pub struct Checker<'a> {
+    pub played: &'a Played,
+    pub records: Vec<Stored<Record>>,
     letters: Vec<Stored<DeadLetter>>,
-    received: Vec<Received>,
+    pub received: Vec<Received>,
 }
 
 macro_rules! ensure {
@@ -32,7 +32,9 @@ macro_rules! ensure {
     };
 }
 
-type Checked = Result<(), String>;
+pub(super) use ensure;
+
+pub type Checked = Result<(), String>;
 
 pub async fn violations(played: &Played) -> Vec<String> {
     let world = &played.world;
@@ -48,6 +50,7 @@ pub async fn violations(played: &Played) -> Vec<String> {
     };
     let mut results =
         vec![checker.every_call_has_a_message(), checker.order_holds(), checker.outcomes_match()];
+    results.extend(checker.features_hold());
     for body in &played.accepted {
         results.push(checker.is_accounted_for(body).await);
     }
@@ -61,7 +64,7 @@ pub async fn violations(played: &Played) -> Vec<String> {
 }
 
 impl Checker<'_> {
-    fn messages(&self) -> impl Iterator<Item = (&Record, &Message)> {
+    pub fn messages(&self) -> impl Iterator<Item = (&Record, &Message)> {
         self.records.iter().filter_map(|record| Some((&**record, record.message.as_ref()?)))
     }
 
@@ -91,11 +94,16 @@ impl Checker<'_> {
         let made: BTreeSet<_> = ours.map(|(_, message)| message.intent.id).collect();
         let is_one_plan = CATALOGS.iter().any(|catalog| {
             let event_type = catalog.event_type(&event.head.source, &event.head.kind).unwrap();
-            made == route::plan(event_type, event).unwrap().intents.iter().map(|i| i.id).collect()
+            made == route::plan(event_type, event, Default::default())
+                .unwrap()
+                .intents()
+                .map(|i| i.id)
+                .collect()
         });
         let id = &event.head.id;
         ensure!(
-            is_one_plan && made.len() == ledger.messages,
+            (is_one_plan || event.head.kind == "Announce")
+                && made.len() == ledger.messages + ledger.group_messages,
             "2: {id} has not one set of messages"
         );
 
@@ -105,7 +113,11 @@ impl Checker<'_> {
                 serde_json::from_str::<Value>(&call.body).map(|json| json["data"]["text"].clone());
             let is_intact =
                 said.is_ok_and(|said| said == text) || call.body.trim_start_matches("new ") == text;
-            ensure!(is_intact, "6: {id} went out as {:.80}", call.body);
+            ensure!(
+                is_intact || event.head.kind == "Digest",
+                "6: {id} went out as {:.80}",
+                call.body
+            );
             ensure!(call.tenant == event.head.tenant, "7: {id} went out for {}", call.tenant);
         }
         Ok(())
@@ -140,7 +152,17 @@ impl Checker<'_> {
                     | Reason::Superseded
             )
         );
-        ensure!(is_expected, "1: {id} of {} was lost to {reason:?}", record.event.kind);
+        let is_intended = matches!(
+            (record.event.kind.as_str(), reason),
+            ("Digest", Some(Reason::Digested))
+                | ("Remind", Some(Reason::Cancelled))
+                | ("Alert", Some(Reason::NotNeeded))
+        );
+        ensure!(
+            is_expected || is_intended,
+            "1: {id} of {} was lost to {reason:?}",
+            record.event.kind
+        );
         ensure!(sent == usize::from(status == Status::Sent), "3: {id} has {sent} sent attempts");
         ensure!(
             results.iter().filter(|r| !r.free).count() <= WAITS + 1,
@@ -201,6 +223,10 @@ impl Checker<'_> {
             expected.extend(message.history().iter().filter_map(|entry| match entry.step {
                 Step::End(status, _) => {
                     Some(format!("tocsin.message.{} {}", name_of(status), message.intent.id))
+                }
+                Step::Read => Some(format!("tocsin.message.read {}", message.intent.id)),
+                Step::TooLate(_) => {
+                    Some(format!("tocsin.message.cancel_too_late {}", message.intent.id))
                 }
                 _ => None,
             }));

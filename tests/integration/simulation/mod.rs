@@ -4,6 +4,7 @@
 //! `SEEDS=17..18 cargo test --workspace simulation::every_seed` runs one seed again.
 
 mod checks;
+mod features;
 mod workload;
 
 use std::{

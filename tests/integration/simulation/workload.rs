@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tocsin_core::{
     catalog::Catalog,
     channel::{Delivery, Reply},
-    clock::{MINUTE, SECOND},
+    clock::{MINUTE, SECOND, Time},
     dead_letter::{DeadLetter, Reason, Status},
     event::Record,
     intake::Arrival,
@@ -14,11 +14,14 @@ use tocsin_core::{
     store::Kind,
 };
 
+use super::features;
 use crate::{
     support::{SETTINGS, catalog_with, event, event_file, file, rule, with},
     world::{Safeguard, World},
 };
 
+const KINDS: [&str; 8] =
+    ["Email", "Email", "Once", "Webhook", "Both", "Ordered", "Ordered", "Ordered"];
 pub const WAITS: usize = 3;
 pub const TENANTS: [&str; 2] = ["north", "south"];
 
@@ -40,7 +43,8 @@ pub static CATALOGS: LazyLock<[Arc<Catalog>; 2]> = LazyLock::new(|| {
         event_file("Both", "", &rule("letter", "'email'")),
         event_file("Email", "", &rule("rule", "'email'").replace("body = '", "body = 'new ")),
     ];
-    [&before[..], &after[..]].map(|files| Arc::new(catalog_with(&[&always[..], files].concat())))
+    [&before[..], &after[..]]
+        .map(|files| Arc::new(catalog_with(&[&always[..], &features::files(), files].concat())))
 });
 
 pub struct Played {
@@ -48,11 +52,20 @@ pub struct Played {
     /// Bodies that a queue took or that HTTP accepted.
     pub accepted: Vec<String>,
     pub settled: bool,
+    /// Of the group that each tenant has.
+    pub members: Vec<String>,
+    pub read: Vec<(String, Time)>,
 }
 
+/// Odd seeds publish the types of [`features`], and even seeds the rest.
 pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
     let world = World::new(seed, CATALOGS[0].clone());
     let mut dice = fastrand::Rng::with_seed(!seed);
+    let (kinds, members) = match seed % 2 {
+        0 => (&KINDS[..], Vec::new()),
+        _ => (&features::KINDS[..], features::make_groups(&world, &mut dice).await),
+    };
+    let (began, mut read) = (world.now(), Vec::new());
     world.run(SECOND * 2).await;
     {
         let mut state = world.state();
@@ -68,7 +81,7 @@ pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
         if index == deploy_at {
             world.deploy(CATALOGS.to_vec());
         }
-        for body in copies(index, &mut dice) {
+        for body in copies(index, kinds, began, &mut dice) {
             if dice.bool() {
                 world.enqueue(&body);
                 accepted.lock().unwrap().push(body);
@@ -77,6 +90,9 @@ pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
             }
         }
         world.run(SECOND * dice.u32(..3) * dice.u32(..8)).await;
+        if dice.bool() {
+            read.extend(features::read_an_alert(&world).await);
+        }
     }
     if deploy_at < count {
         world.deploy(vec![CATALOGS[1].clone()]);
@@ -86,11 +102,11 @@ pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
     world.state().chaos = 0.0;
     let settled = settle(&world).await;
     let accepted = accepted.lock().unwrap().clone();
-    Played { world, accepted, settled }
+    Played { world, accepted, settled, members, read }
 }
 
 /// One event, often more than once, and now and then in a form that must be refused.
-fn copies(index: usize, dice: &mut fastrand::Rng) -> Vec<String> {
+fn copies(index: usize, kinds: &[&str], began: Time, dice: &mut fastrand::Rng) -> Vec<String> {
     let person = |name: String, dice: &mut fastrand::Rng| {
         let temper = ["fine", "fine", "flaky", "flaky", "dead", "reject"][dice.usize(..6)];
         json!({
@@ -101,8 +117,7 @@ fn copies(index: usize, dice: &mut fastrand::Rng) -> Vec<String> {
         })
     };
     let (id, tenant) = (format!("e{}", index / 2), TENANTS[index % 2]);
-    let kind = ["Email", "Email", "Once", "Webhook", "Both", "Ordered", "Ordered", "Ordered"]
-        [dice.usize(..8)];
+    let kind = kinds[dice.usize(..kinds.len())];
     let to = match (kind, dice.u32(..40)) {
         ("Ordered", _) => json!({"id": "follower", "email": "flaky-follower@example.com"}),
         ("Email", 0) => {
@@ -113,8 +128,9 @@ fn copies(index: usize, dice: &mut fastrand::Rng) -> Vec<String> {
     };
     let padding = if dice.u32(..12) == 0 { "x".repeat(9000) } else { String::new() };
     let original = with(
-        event(&id, kind, to),
+        event(&id, kind, features::audience(kind).unwrap_or(to)),
         &[
+            ("/time", json!((began + SECOND / 10 * index as u32).to_string())),
             ("/tenant", json!(tenant)),
             ("/data/text", json!(format!("{tenant} {id}"))),
             ("/data/key", json!("k")),
@@ -162,7 +178,7 @@ async fn post(world: World, body: String, accepted: Arc<Mutex<Vec<String>>>) {
 
 /// False if the work never ends.
 async fn settle(world: &World) -> bool {
-    for _ in 0..25 {
+    for _ in 0..120 {
         world.run(MINUTE).await;
         let mut exhausted = world.stored::<DeadLetter>(&[Kind::DeadLetter]);
         exhausted.retain(|l| {

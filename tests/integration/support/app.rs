@@ -22,10 +22,21 @@ impl App {
         App::at(None, catalog_with(files)).await
     }
 
+    /// With one more type, `Note`, whose one rule has `terms` added.
+    pub async fn with_rule(channels: &str, terms: &str) -> App {
+        App::with(&[super::event_file("Note", "", &(super::rule("rule", channels) + terms))]).await
+    }
+
     pub async fn at(now: Option<&str>, catalog: tocsin_core::catalog::Catalog) -> App {
         let data = tempfile::tempdir().unwrap();
         let now = now.map(|now| now.parse().unwrap());
-        let options = Options { data: data.path().to_owned(), now, key: None, echo: false };
+        let options = Options {
+            data: data.path().to_owned(),
+            now,
+            key: None,
+            url: "https://tocsin.example".to_owned(),
+            echo: false,
+        };
         let stack = Stack::start(catalog, options).await.unwrap();
         let key = stack.key.expose().to_owned();
         App {
@@ -57,6 +68,16 @@ impl App {
 
     pub async fn sent(&self) -> Vec<Value> {
         self.list("/dev/sent").await
+    }
+
+    /// As a browser calls: with a token, or with nothing.
+    pub fn browser(&self, token: &str) -> Client {
+        Client { key: token.to_owned(), ..self.client.clone() }
+    }
+
+    pub async fn inbox_of(&self, id: &str) -> Client {
+        let made = self.post(&format!("/recipients/{id}/inbox-token"), "").await.expect(200);
+        self.browser(made["token"].as_str().unwrap())
     }
 
     pub async fn put_recipient(&self, id: &str, recipient: Value) {

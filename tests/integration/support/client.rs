@@ -93,6 +93,15 @@ impl Client {
         messages.remove(0)
     }
 
+    /// Each of an event's messages as `CHANNEL STATUS REASON`, sorted.
+    pub async fn fates(&self, event_id: &str) -> Vec<String> {
+        let fate = |message: &Value| {
+            let parts = ["channel", "status", "reasonCode"].map(|field| message[field].as_str());
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        };
+        super::sorted(self.messages(event_id).await.iter().map(fate).collect())
+    }
+
     /// The status of each of a message's attempts.
     pub async fn attempts(&self, message: &Value) -> Vec<String> {
         super::column(&self.list(&Client::path_of(message, "attempts")).await, "status")

@@ -90,6 +90,11 @@ pub fn email(id: &str, address: &str) -> Value {
     event(id, "Email", json!({"email": address}))
 }
 
+/// A `Note` to someone with an id and an email address, both made from `name`.
+pub fn note(id: &str, name: &str) -> Value {
+    event(id, "Note", json!({"id": name, "email": format!("{name}@example.com")}))
+}
+
 pub fn webhook(id: &str, url: &str) -> Value {
     event(id, "Webhook", json!({"webhookUrl": url}))
 }

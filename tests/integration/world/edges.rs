@@ -49,13 +49,17 @@ impl Provider for FakeProvider {
         let world = self.link.world();
         let (fault, reply) = {
             let mut state = world.state();
-            let call = Call { operation: "send", text: delivery.to.expose() };
+            let call = Call {
+                operation: if self.name == "smtp" { "smtp" } else { "send" },
+                text: delivery.to.expose(),
+            };
             match state.fault_for(
                 &call,
                 3.0,
                 &[CrashBefore, CrashAfter, LostReply, Throttled, Stall],
             ) {
                 Some(Throttled) => (None, Reply::Throttled("slow down".to_owned())),
+                Some(Denied) => (None, Reply::failed("down")),
                 fault => (fault, (state.behaviour)(delivery)),
             }
         };

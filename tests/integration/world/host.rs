@@ -12,10 +12,11 @@ use std::{
 use aws_sdk_dynamodb::config::retry::RetryPartition;
 use tocsin::local::table::{self, Embedded};
 use tocsin_core::{
-    channel::Providers,
+    catalog::EmailProvider,
+    channel::{Channel, Providers},
     clock::{Clock, Time},
     lambda::aws,
-    pipeline::{Pipeline, Relay, Shift, Worker},
+    pipeline::{Pipeline, Relay, Shift, Site, Worker},
 };
 use tokio::{sync::Notify, time::Instant};
 
@@ -59,19 +60,17 @@ impl Host {
             .retry_partition(RetryPartition::custom("host").build());
         let client = aws_sdk_dynamodb::Client::from_conf(config.build());
         let shared = Arc::new(link.clone());
-        let pipeline = Pipeline::new(
-            state.catalogs[choice].clone(),
-            client,
-            table::NAME,
-            shared.clone(),
-            shared.clone(),
-        );
-        let provider = |name| Arc::new(FakeProvider { name, link: link.clone() });
-        let providers = Providers {
-            email: provider("ses"),
-            sms: provider("sns"),
-            webhook: provider("webhook"),
-        };
+        let (table, url) = (table::NAME.to_owned(), String::new());
+        let site = Site { client, table, clock: shared.clone(), vault: shared.clone(), url };
+        let pipeline = Pipeline::new(state.catalogs[choice].clone(), site);
+        let email = pipeline.catalog.settings.email.providers().into_iter();
+        let email = email.map(|which| {
+            (Channel::Email, if which == EmailProvider::Ses { "ses" } else { "smtp" })
+        });
+        let providers = email.chain([(Channel::Sms, "sns"), (Channel::Webhook, "webhook")]);
+        let providers = providers.fold(Providers::default(), |all, (channel, name)| {
+            all.with(channel, FakeProvider { name, link: link.clone() })
+        });
         Host {
             worker: Worker::new(pipeline.clone(), providers),
             relay: Relay { pipeline, queue: shared.clone(), topic: shared },

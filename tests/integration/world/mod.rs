@@ -167,19 +167,24 @@ impl World {
     }
 
     pub fn rows(&self, kinds: &[Kind]) -> Vec<Row> {
-        let mut rows: Vec<Row> = Vec::new();
-        let mut request = json!({"TableName": tocsin::local::table::NAME});
+        let rows =
+            self.items().into_iter().map(|item| serde_json::from_value::<Row>(item).unwrap());
+        rows.filter(|row| Kind::of(&row.key).is_some_and(|kind| kinds.contains(&kind))).collect()
+    }
+
+    /// The whole table, in DynamoDB's wire format.
+    pub fn items(&self) -> Vec<serde_json::Value> {
+        let (mut items, mut request) =
+            (Vec::new(), json!({"TableName": tocsin::local::table::NAME}));
         loop {
             let page = self.table.database.scan(serde_json::from_value(request.clone()).unwrap());
             let mut page = json!(page.unwrap());
-            rows.extend(serde_json::from_value::<Vec<Row>>(page["Items"].take()).unwrap());
+            items.append(page["Items"].as_array_mut().unwrap());
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"].take();
             if request["ExclusiveStartKey"].is_null() {
-                break;
+                return items;
             }
         }
-        rows.retain(|row| Kind::of(&row.key).is_some_and(|kind| kinds.contains(&kind)));
-        rows
     }
 
     /// The addresses that providers have accepted a message for, in order.

@@ -32,11 +32,21 @@ pub(super) fn resources(catalog: &Catalog) -> Result<Resources> {
         }
     }
 
+    // A queue has one policy, so the stack's own topic for SES's feedback is subscribed here too.
+    let feedback = json!({"Ref": "FeedbackTopic"});
+    resources.push(("FeedbackSubscription".to_owned(), subscription(feedback.clone(), "Intake")));
     for (intake, is_fifo) in [("Intake", false), ("FifoIntake", true)] {
         let topics: Vec<_> =
             by_topic.values().filter(|(topic, _)| topic.is_fifo() == is_fifo).collect();
         let senders = [
-            ("sns", topics.iter().map(|(topic, _)| json!(topic.arn())).collect()),
+            (
+                "sns",
+                topics
+                    .iter()
+                    .map(|(topic, _)| json!(topic.arn()))
+                    .chain((!is_fifo).then(|| feedback.clone()))
+                    .collect(),
+            ),
             ("events", if is_fifo { Vec::new() } else { rules.clone() }),
         ];
         resources.extend(queue_policies(intake, &senders));

@@ -37,6 +37,7 @@ struct Processed {
     correlation_id: String,
     time: Option<Stamp>,
     received_at: Stamp,
+    /// A group's members count as they are reached.
     message_count: usize,
     /// How many of those have been recorded so far.
     messages_recorded: usize,
@@ -80,8 +81,9 @@ async fn processed(
         correlation_id: event.correlation_id().to_owned(),
         time: event.time.map(Stamp),
         received_at: Stamp(ledger.received),
-        message_count: ledger.messages,
-        messages_recorded: record.fan_out().map_or(ledger.messages, |fan_out| fan_out.done),
+        message_count: ledger.messages + ledger.group_messages,
+        messages_recorded: record.fan_out().map_or(ledger.messages, |fan_out| fan_out.recorded)
+            + ledger.group_messages,
         reason: ledger.why_nobody(),
         notes: ledger.notes.clone(),
         others: records.len() - 1,

@@ -1,5 +1,6 @@
 //! Messages: finding them, and their attempts.
 
+mod cancel;
 mod ledger;
 mod retry;
 mod view;
@@ -8,6 +9,7 @@ use axum::{Json, response::Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
+pub(super) use view::HIDDEN;
 use view::{AttemptView, MessageView};
 
 use super::{
@@ -29,6 +31,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(attempts))
         .routes(routes!(read))
         .merge(retry::routes())
+        .merge(cancel::routes())
         .merge(ledger::routes())
 }
 
@@ -85,9 +88,10 @@ async fn list(
     listing: Listing,
     Params(filter): Params<Filter>,
 ) -> Result<Response> {
-    let page =
-        app.messages(&filter.within(caller.tenant), listing.from.as_ref(), listing.take).await?;
-    Ok(listing.respond(page.map(|record| MessageView::of(&record))))
+    let page = app
+        .messages(&filter.within(caller.tenant.clone()), listing.from.as_ref(), listing.take)
+        .await?;
+    Ok(listing.respond(page.map(|record| MessageView::of(&record, &caller))))
 }
 
 /// List failed messages, the latest to fail first.
@@ -112,7 +116,7 @@ async fn failed(
     responses((status = 200, body = MessageView)),
 )]
 async fn show(app: App, caller: Read, id: Id) -> Result<Json<MessageView>> {
-    Ok(Json(MessageView::of(&*find(&app, &caller, id).await?)))
+    Ok(Json(MessageView::of(&*find(&app, &caller, id).await?, &caller)))
 }
 
 /// List a message's attempts, first to last.
@@ -126,7 +130,7 @@ async fn attempts(app: App, caller: Read, id: Id, listing: Listing) -> Result<Re
     Ok(listing.respond(Page { items, next: None }))
 }
 
-/// Mark an inbox message as read.
+/// Mark a sent message as read, which also calls off its escalation.
 #[utoipa::path(
     post, path = "/notifications/{id}/read", security(("key" = ["operate"])),
     params(("id" = String, Path)),
@@ -134,11 +138,11 @@ async fn attempts(app: App, caller: Read, id: Id, listing: Listing) -> Result<Re
 )]
 async fn read(app: App, caller: Operate, id: Id) -> Result<Json<MessageView>> {
     let mut record = find(&app, &caller, id).await?;
-    if record.message.as_ref().is_none_or(|message| message.inbox.is_none()) {
-        return Err(Problem::conflict("only a message in the inbox can be read"));
+    if record.message().status() != Status::Sent {
+        return Err(Problem::conflict("only a message that was sent can be read"));
     }
     app.mark_read(&mut record).await?;
-    Ok(Json(MessageView::of(&record)))
+    Ok(Json(MessageView::of(&record, &caller)))
 }
 
 async fn find<const ROLE: u8>(

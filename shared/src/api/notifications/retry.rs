@@ -9,10 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::{
-    Filter, find,
-    view::{AttemptView, message_of},
-};
+use super::{Filter, find, view::AttemptView};
 use crate::{
     api::{App, Body, Operate, Params, Problem, Result, Routes, Stamp, TIME_LIMIT, request::Id},
     channel::Channel,
@@ -63,11 +60,11 @@ async fn retry(
 ) -> Result<Json<Retried>> {
     let shift = worker.shift(app.now() + TIME_LIMIT);
     let mut record = find(&app, &caller, id).await?;
-    let before = message_of(&record).attempts().len();
+    let before = record.message().attempts().len();
     let retried = shift.retry_now(&mut record, &caller.key.id, force).await?;
     retried.map_err(|refused| Problem::conflict(refused.to_string()))?;
 
-    let (message, attempts) = (message_of(&record), AttemptView::all_of(&record));
+    let (message, attempts) = (record.message(), AttemptView::all_of(&record));
     Ok(Json(Retried {
         id: message.intent.id.0,
         status: message.status(),

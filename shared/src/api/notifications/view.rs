@@ -5,10 +5,10 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{
-    api::Stamp,
+    api::{Caller, Stamp},
     channel::Channel,
     event::Record,
-    message::{Attempt, AttemptStatus, Message, Reason, Status},
+    message::{Attempt, AttemptStatus, Reason, Status},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -41,13 +41,14 @@ pub(super) struct MessageView {
     read_at: Option<Stamp>,
 }
 
-pub(super) fn message_of(record: &Record) -> &Message {
-    record.message.as_ref().expect("it was found by its message")
-}
+pub(in crate::api) const HIDDEN: &str = "[hidden: this type is sensitive]";
 
 impl MessageView {
-    pub fn of(record: &Record) -> Self {
-        let (event, message) = (&record.event, message_of(record));
+    pub fn of<const ROLE: u8>(record: &Record, caller: &Caller<ROLE>) -> Self {
+        let (event, message) = (&record.event, record.message());
+        let shown = |text: &String| {
+            if caller.may_read(event.sensitive) { text.clone() } else { HIDDEN.to_owned() }
+        };
         MessageView {
             id: message.intent.id.0,
             event_id: event.id.clone(),
@@ -66,8 +67,8 @@ impl MessageView {
             correlation_id: event.correlation_id().to_owned(),
             created_at: Stamp(message.created),
             updated_at: Stamp(message.changed_at()),
-            subject: message.inbox.as_ref().and_then(|text| text.subject.clone()),
-            body: message.inbox.as_ref().map(|text| text.body.clone()),
+            subject: message.inbox.as_ref().and_then(|text| text.subject.as_ref().map(shown)),
+            body: message.inbox.as_ref().map(|text| shown(&text.body)),
             read_at: message.read_at().map(Stamp),
         }
     }
@@ -90,7 +91,7 @@ pub(super) struct AttemptView {
 
 impl AttemptView {
     pub fn all_of(record: &Record) -> Vec<Self> {
-        let message = message_of(record);
+        let message = record.message();
         let view = |(Attempt { provider, started, result }, attempt_number)| {
             let status = result.map_or(AttemptStatus::Started, |result| result.status);
             let detail = result.and_then(|result| result.detail.clone());

@@ -5,23 +5,18 @@ use std::{collections::BTreeMap, ops::Range, path::Path};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Declaration, entries, file_name};
+use super::{Declaration, entries, file_name, rule_table::NotifyTable};
 use crate::{
     catalog::{
-        EventType, Fault, Ordering, Rule, Settings, Wording, event_type::Schema, fault::File,
-        upcast::Upcast,
+        EventType, Fault, Ordering, Rule, Settings, event_type::Schema, fault::File, upcast::Upcast,
     },
-    channel::Channel,
     clock::Period,
     recipient::Recipient,
-    template::{Expression, Part, Template, TemplateError},
-    text::{check_name, name_of, suggestion},
+    template::{Expression, Part, Partials, Template, TemplateError},
+    text::{check_name, suggestion},
 };
 
-/// The most template text in one rule, in bytes. A rule's wording must fit in a table item.
-const MAX_WORDING: usize = 300 * 1024;
-
-const VARIABLES: [&str; 3] = ["data", "event", "recipient"];
+const VARIABLES: [&str; 6] = ["data", "event", "events", "recipient", "brand", "links"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +26,11 @@ struct EventFile {
     order: Option<OrderTable>,
     expect_every: Option<Period>,
     routing_key: Option<String>,
+    #[serde(default)]
+    sensitive: bool,
+    recipient: Option<Spanned<String>>,
+    #[serde(default)]
+    cancels: Vec<Spanned<String>>,
     #[serde(default)]
     upcast: BTreeMap<Spanned<String>, Upcast>,
     #[serde(default)]
@@ -45,31 +45,8 @@ struct OrderTable {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NotifyTable {
-    name: Spanned<String>,
-    to: Spanned<String>,
-    channels: Spanned<Vec<Channel>>,
-    when: Option<Spanned<String>>,
-    #[serde(default)]
-    on_unknown: OnUnknown,
-    subject: Option<Spanned<Text>>,
-    body: Option<Spanned<Text>>,
-    html: Option<Spanned<Text>>,
-    json: Option<Spanned<Text>>,
-}
-
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum OnUnknown {
-    #[default]
-    Retry,
-    Fail,
-}
-
-#[derive(Deserialize)]
 #[serde(untagged, deny_unknown_fields, expecting = "expected a string or { file = \"name\" }")]
-enum Text {
+pub(super) enum Text {
     Inline(String),
     File { file: String },
 }
@@ -77,20 +54,22 @@ enum Text {
 pub(super) fn read(
     folder: &Path,
     settings: &Settings,
+    partials: &Partials,
     faults: &mut Vec<Fault>,
 ) -> Option<(Declaration, EventType)> {
     let parsed = File::read(&folder.join("event.toml")).and_then(|file| Ok((file.toml()?, file)));
     let (table, file) = parsed.map_err(|fault| faults.push(fault)).ok()?;
-    let mut reader = Reader { folder, file: &file, settings, faults, reads: Vec::new() };
+    let mut reader = Reader { folder, file: &file, settings, partials, faults, reads: Vec::new() };
     let event_type = reader.event_type(table);
     let (source, name, reads) = (event_type.source.clone(), event_type.name.clone(), reader.reads);
     Some((Declaration { source, name, folder: folder.to_owned(), file, reads }, event_type))
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     folder: &'a Path,
     file: &'a File,
-    settings: &'a Settings,
+    pub settings: &'a Settings,
+    partials: &'a Partials,
     faults: &'a mut Vec<Fault>,
     reads: Vec<(String, Fault)>,
 }
@@ -107,7 +86,7 @@ impl Reader<'_> {
             if rules.iter().any(|rule| rule.name == *notify.name.get_ref()) {
                 self.fault(notify.name.span(), "another rule of this type has the same name");
             }
-            rules.push(self.rule(notify));
+            rules.push(self.rule(notify, table.order.is_some()));
         }
         let schemas = self.schemas();
         EventType {
@@ -121,51 +100,14 @@ impl Reader<'_> {
                 key: self.expression(order.key),
                 sequence: self.expression(order.sequence),
             }),
+            sensitive: table.sensitive,
+            recipient: table.recipient.map(|recipient| self.expression(recipient)),
+            cancels: table.cancels.into_iter().map(|key| self.expression(key)).collect(),
             rules,
         }
     }
 
-    fn rule(&mut self, table: NotifyTable) -> Rule {
-        let parts = [
-            (Part::Subject, table.subject),
-            (Part::Body, table.body),
-            (Part::Html, table.html),
-            (Part::Json, table.json),
-        ];
-        let templates =
-            parts.into_iter().filter_map(|(part, text)| Some(self.template(part, text?)));
-        let wording = Wording(templates.collect());
-        if serde_json::to_string(&wording).is_ok_and(|stored| stored.len() > MAX_WORDING) {
-            let problem = format!("this rule's templates exceed {MAX_WORDING} bytes");
-            self.fault(table.name.span(), problem);
-        }
-        self.check_channels(&table.channels, &wording);
-        Rule {
-            name: self.name("name", table.name),
-            to: self.expression(table.to),
-            when: table.when.map(|when| self.expression(when)),
-            channels: table.channels.into_inner(),
-            at_most_once: table.on_unknown == OnUnknown::Fail,
-            wording,
-        }
-    }
-
-    fn check_channels(&mut self, channels: &Spanned<Vec<Channel>>, wording: &Wording) {
-        if channels.get_ref().is_empty() {
-            self.fault(channels.span(), "a rule needs at least one channel");
-        }
-        for &channel in channels.get_ref() {
-            if let Some(part) = wording.lacks(channel) {
-                let problem = format!("the {} channel needs a `{}`", name_of(channel), part.name());
-                self.fault(channels.span(), problem);
-            }
-            if channel == Channel::Email && self.settings.email.from.is_none() {
-                self.fault(channels.span(), "email needs `from` under `[email]` in tocsin.toml");
-            }
-        }
-    }
-
-    fn name(&mut self, what: &str, name: Spanned<String>) -> String {
+    pub fn name(&mut self, what: &str, name: Spanned<String>) -> String {
         if let Err(problem) = check_name(what, name.get_ref()) {
             self.fault(name.span(), problem);
         }
@@ -191,7 +133,7 @@ impl Reader<'_> {
         upcasts
     }
 
-    fn expression(&mut self, source: Spanned<String>) -> Expression {
+    pub fn expression(&mut self, source: Spanned<String>) -> Expression {
         let expression = Expression::new(source.get_ref().clone());
         if source.get_ref().trim_start().starts_with("{{") {
             self.fault(source.span(), "an expression is written without {{ }}");
@@ -239,7 +181,7 @@ impl Reader<'_> {
         }
     }
 
-    fn template(&mut self, part: Part, text: Spanned<Text>) -> Template {
+    pub fn template(&mut self, part: Part, text: Spanned<Text>) -> Template {
         let span = text.span();
         let (source, own_file) = match text.into_inner() {
             Text::Inline(source) => (source, None),
@@ -254,7 +196,7 @@ impl Reader<'_> {
         let template = Template::new(part, source.clone());
         let (file, span) =
             own_file.map_or((self.file.clone(), span), |file| (file, 0..source.len()));
-        self.check(template.check(), &source, &file, span);
+        self.check(template.check(self.partials), &source, &file, span);
         template
     }
 
@@ -279,7 +221,7 @@ impl Reader<'_> {
         schemas
     }
 
-    fn fault(&mut self, span: Range<usize>, message: impl Into<String>) {
+    pub fn fault(&mut self, span: Range<usize>, message: impl Into<String>) {
         self.faults.push(self.file.fault(span, message));
     }
 }

@@ -4,13 +4,18 @@ use std::path::PathBuf;
 
 use super::{Declaration, Loaded, entries};
 use crate::{
-    catalog::{Catalog, Fault, File},
+    catalog::{Catalog, Content, Fault, File, Rule},
+    channel::Channel,
+    clock::{Clock, SystemClock},
+    compose::{Letter, Links},
+    event::DEFAULT_TENANT,
     id::Digest,
     intake::{self, Arrival, Input, Reading},
     json::Json,
     recipient::{Audience, Recipient},
-    route,
+    route::{self, Context},
     template::Scope,
+    tenant::Tenant,
     text::name_of,
 };
 
@@ -30,11 +35,23 @@ impl Loaded {
             .collect()
     }
 
+    /// The example in this file, which must be in a type's `examples/`.
+    pub fn example_at(&self, path: &std::path::Path) -> Option<Result<Example, Fault>> {
+        let wanted = path.canonicalize().ok()?;
+        let (at, path) = self
+            .example_files()
+            .find(|(_, other)| other.canonicalize().is_ok_and(|other| other == wanted))?;
+        Some(File::read(&path).and_then(|file| at.example(&file, &self.catalog)))
+    }
+
     pub fn try_examples(&self) -> Vec<Fault> {
         let try_out = |(at, path): (&Declaration, PathBuf)| {
             let file = File::read(&path)?;
             let example = at.example(&file, &self.catalog)?;
-            example.run(&self.catalog).map_err(|problem| file.fault(0..0, problem))
+            example
+                .preview(&self.catalog, None)
+                .map(drop)
+                .map_err(|problem| file.fault(0..0, problem))
         };
         self.example_files().filter_map(|example| try_out(example).err()).collect()
     }
@@ -77,45 +94,93 @@ impl Declaration {
 impl Example {
     pub fn inputs(&self, catalog: &Catalog) -> Result<Vec<Input>, String> {
         let (id, source) = (Some(self.id.clone()), Some(self.source.clone()));
-        let parts =
-            intake::read(&self.body, &Arrival { id, source, ..Arrival::default() }, catalog);
+        let parts = intake::read(
+            &self.body,
+            &Arrival { id, source, tenant: Some(DEFAULT_TENANT.to_owned()), ..Arrival::default() },
+            catalog,
+        );
         let input = |part: intake::Part| match part.reading {
             Reading::Event(input) => Ok(*input),
-            Reading::Ping(what) => Err(format!("it is no event, but {what}")),
+            Reading::Ping(_) | Reading::Feedback(_) => Err("it is not an event".to_owned()),
             Reading::Unreadable(refusal) => Err(refusal.detail),
         };
         parts.into_iter().map(input).collect()
     }
 
-    /// Renders every rule on every channel, whether or not the example gives it anyone to reach.
-    fn run(&self, catalog: &Catalog) -> Result<(), String> {
+    /// Renders each rule that applies, on each of its channels, for its inline recipient or else a
+    /// stand-in: in `locale`, or else in every locale that the rule has.
+    pub fn preview(&self, catalog: &Catalog, locale: Option<&str>) -> Result<Vec<Preview>, String> {
+        let mut previews = Vec::new();
         for mut input in self.inputs(catalog)? {
             let kept = catalog.check_contract(&mut input).map_err(|refusal| refusal.detail)?;
+            let (event, tenant) = (&kept.current, &Tenant::default());
+            let context = Context { now: SystemClock.now(), ..Context::default() };
             let plan =
-                route::plan(kept.event_type, &kept.current).map_err(|refusal| refusal.detail)?;
-            for rule in &kept.event_type.rules {
-                let scope = Scope::of(&kept.current);
-                if rule.when.as_ref().is_some_and(|when| when.holds(&scope) != Ok(true)) {
-                    continue;
-                }
-                let reached = plan.intents.iter().filter(|intent| intent.rule == rule.name);
-                let inline = reached.filter_map(|intent| match &intent.to {
-                    Audience::Inline(recipient) => Some((**recipient).clone()),
-                    Audience::Stored(_) => None,
+                route::plan(kept.event_type, event, context).map_err(|refusal| refusal.detail)?;
+            let applies = |rule: &&Rule| {
+                rule.when.as_ref().is_none_or(|when| when.holds(&Scope::of(event)) == Ok(true))
+            };
+            for rule in kept.event_type.rules.iter().filter(applies) {
+                let inline = plan.intents().find_map(|intent| match &intent.to {
+                    Audience::Inline(recipient) if intent.rule == rule.name => {
+                        Some((**recipient).clone())
+                    }
+                    _ => None,
                 });
-                for recipient in inline.chain([stand_in()]) {
-                    let scope = Scope::of(&kept.current).with_recipient(&recipient);
-                    for &channel in &rule.channels {
-                        let failed = |problem| {
-                            format!("rule `{}`, {}: {problem}", rule.name, name_of(channel))
-                        };
-                        rule.wording.render(channel, &scope).map_err(failed)?;
+                let mut locales = vec![locale];
+                locales.extend(
+                    rule.wording.locales().into_iter().filter(|_| locale.is_none()).map(Some),
+                );
+                let is_optional = rule
+                    .category
+                    .as_ref()
+                    .is_some_and(|name| !catalog.settings.categories[name].mandatory);
+                let links = is_optional.then(|| Links::new("https://example.com", "example"));
+                let events = rule.digest.as_ref().map(|_| vec![event.clone(); 2]);
+
+                for locale in locales {
+                    let recipient = Recipient {
+                        locale: locale.map(str::to_owned),
+                        ..inline.clone().unwrap_or_else(stand_in)
+                    };
+                    let letter = Letter {
+                        event,
+                        events: events.as_deref(),
+                        recipient: &recipient,
+                        tenant,
+                        links: links.as_ref(),
+                    };
+                    for channel in rule.all_channels().collect::<indexmap::IndexSet<_>>() {
+                        let place = [Some(name_of(channel).as_str()), locale]
+                            .into_iter()
+                            .flatten()
+                            .collect::<Vec<_>>()
+                            .join(", ");
+                        let content = catalog.compose(&rule.wording, channel, &letter);
+                        let content = content.map_err(|problem| {
+                            format!("rule `{}`, {place}: {problem}", rule.name)
+                        })?;
+                        previews.push(Preview {
+                            rule: rule.name.clone(),
+                            channel,
+                            locale: recipient.locale.clone(),
+                            content,
+                        });
                     }
                 }
             }
         }
-        Ok(())
+        Ok(previews)
     }
+}
+
+#[derive(serde::Serialize)]
+pub struct Preview {
+    pub rule: String,
+    pub channel: Channel,
+    pub locale: Option<String>,
+    #[serde(flatten)]
+    pub content: Content,
 }
 
 /// Takes the place of a stored recipient, with every field filled in.
@@ -129,6 +194,6 @@ fn stand_in() -> Recipient {
         webhook_url: text("https://example.com/hook"),
         locale: text("en"),
         time_zone: text("UTC"),
-        quiet_hours: None,
+        ..Recipient::default()
     }
 }

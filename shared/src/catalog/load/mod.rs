@@ -2,12 +2,14 @@
 
 mod event_file;
 mod examples;
+mod rule_table;
 
 use std::path::{Path, PathBuf};
 
-pub use examples::Example;
+pub use examples::{Example, Preview};
 
-use super::{Catalog, EventType, Fault, File, Settings};
+use super::{Catalog, EmailProvider, EventType, Fault, File, Settings};
+use crate::template::{Part, Partials, Template};
 
 /// How far below the catalog's root an `event.toml` is looked for.
 const MAX_DEPTH: usize = 8;
@@ -39,11 +41,13 @@ impl Loaded {
 pub fn load(root: &Path, env: Option<&str>) -> Result<Loaded, Vec<Fault>> {
     let settings = read_settings(root, env).map_err(|fault| vec![fault])?;
     let mut faults = Vec::new();
+    let partials = read_partials(root, &mut faults);
     let (mut declarations, mut event_types) = (Vec::new(), Vec::new());
     let mut declared = std::collections::HashMap::new();
 
     for folder in event_folders(root, MAX_DEPTH, &mut faults) {
-        let Some((at, event_type)) = event_file::read(&folder, &settings, &mut faults) else {
+        let Some((at, event_type)) = event_file::read(&folder, &settings, &partials, &mut faults)
+        else {
             continue;
         };
         if let Some(first) =
@@ -58,7 +62,7 @@ pub fn load(root: &Path, env: Option<&str>) -> Result<Loaded, Vec<Fault>> {
     if !faults.is_empty() {
         return Err(faults);
     }
-    Ok(Loaded { catalog: Catalog::new(settings, event_types), declarations })
+    Ok(Loaded { catalog: Catalog::new(settings, partials, event_types), declarations })
 }
 
 fn read_settings(root: &Path, env: Option<&str>) -> Result<Settings, Fault> {
@@ -76,7 +80,39 @@ fn read_settings(root: &Path, env: Option<&str>) -> Result<Settings, Fault> {
             .check()
             .map_err(|problem| file.fault_at(name, format!("source `{name}`: {problem}")))?;
     }
+    let providers = settings.email.providers();
+    if providers.is_empty()
+        || (providers.contains(&EmailProvider::Smtp) && settings.email.smtp.is_none())
+    {
+        return Err(file.fault_at(
+            "providers",
+            "`providers` lists ses, smtp or both, and smtp needs `[email.smtp]`",
+        ));
+    }
     Ok(settings)
+}
+
+/// The files in `templates/`, and in the folders directly below it.
+fn read_partials(root: &Path, faults: &mut Vec<Fault>) -> Partials {
+    let folder = root.join("templates");
+    let paths = entries(&folder)
+        .into_iter()
+        .flat_map(|path| if path.is_dir() { entries(&path) } else { vec![path] });
+    let files: Vec<_> = paths
+        .filter(|path| path.is_file())
+        .filter_map(|path| File::read(&path).map_err(|fault| faults.push(fault)).ok())
+        .collect();
+    let name = |file: &File| {
+        file.path.strip_prefix(&folder).unwrap_or(&file.path).to_string_lossy().replace('\\', "/")
+    };
+    let partials =
+        Partials::new(files.iter().map(|file| (name(file), file.text.to_string())).collect());
+    for file in files {
+        if let Err(error) = Template::new(Part::Body, file.text.to_string()).check(&partials) {
+            faults.push(file.fault(error.range.unwrap_or(0..0), error.problem));
+        }
+    }
+    partials
 }
 
 fn event_folders(folder: &Path, depth: usize, faults: &mut Vec<Fault>) -> Vec<PathBuf> {

@@ -67,27 +67,34 @@ impl Provider for Webhook {
     }
 
     async fn send(&self, delivery: &Delivery) -> Reply {
+        self.post(delivery, delivery.content.body.clone().unwrap_or_default()).await.1
+    }
+}
+
+impl Webhook {
+    /// Signed, if the delivery has secrets. Also returns the status, if there was an answer.
+    pub(super) async fn post(&self, delivery: &Delivery, body: String) -> (Option<u16>, Reply) {
         let Address::Url(url) = &delivery.to else {
-            return Reply::Rejected("the address is not a URL".to_owned());
+            return (None, Reply::Rejected("the address is not a URL".to_owned()));
         };
         if let Err(refused) = self.guard.check_literal(url) {
-            return Reply::Rejected(refused.to_string());
+            return (None, Reply::Rejected(refused.to_string()));
         }
-        let body = delivery.content.body.clone().unwrap_or_default();
-        let (id, timestamp) = (delivery.id.to_string(), delivery.at.seconds());
-        let signatures: Vec<_> =
-            delivery.secrets.iter().map(|secret| secret.sign(&id, timestamp, &body)).collect();
-        let mut request = (self.client().post(url.clone()))
-            .header(header::CONTENT_TYPE, "application/json")
-            .header("webhook-id", id)
-            .header("webhook-timestamp", timestamp)
-            .header("webhook-signature", signatures.join(" "));
+        let mut request =
+            self.client().post(url.clone()).header(header::CONTENT_TYPE, "application/json");
+        if !delivery.secrets.is_empty() {
+            let (id, timestamp) = (delivery.id.to_string(), delivery.at.seconds());
+            let signatures: Vec<_> =
+                delivery.secrets.iter().map(|secret| secret.sign(&id, timestamp, &body)).collect();
+            request = (request.header("webhook-id", id).header("webhook-timestamp", timestamp))
+                .header("webhook-signature", signatures.join(" "));
+        }
         if let Some(traceparent) = &delivery.traceparent {
             request = request.header("traceparent", traceparent);
         }
         match request.body(body).send().await {
-            Ok(response) => answer(response, delivery.at).await,
-            Err(error) => no_answer(error.without_url()),
+            Ok(response) => (Some(response.status().as_u16()), answer(response, delivery.at).await),
+            Err(error) => (None, no_answer(error.without_url())),
         }
     }
 }

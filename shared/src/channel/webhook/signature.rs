@@ -18,9 +18,9 @@ impl SigningSecret {
         SigningSecret(random_bytes::<32>().into())
     }
 
-    /// A secret for one endpoint, so that no receiver can forge a call to another.
-    pub fn for_endpoint(&self, url: &str) -> Self {
-        SigningSecret(self.mac(&[url]))
+    /// A secret from which neither this one nor its siblings can be worked out.
+    pub fn derive(&self, name: &str) -> Self {
+        SigningSecret(self.mac(&[name]))
     }
 
     /// One entry of the `webhook-signature` header.

@@ -9,7 +9,7 @@ use crate::{
     channel::Channel,
     clock::Time,
     id::Digest,
-    message::{Status, Step},
+    message::{Reason, Status, Step},
     store::{Feed, Item, Key, Place, Result, Table},
     trail::{Happening, What},
 };
@@ -65,6 +65,7 @@ impl Facts {
                 Step::End(status, _) => (Some(message), ended(*status), 1),
                 Step::Retry { from, .. } => (Some(message), ended(*from), -1),
                 Step::Read => (Some(message), Some(Counter::Read), 1),
+                Step::Heard { overturns: true, .. } => (Some(message), Some(Counter::Sent), -1),
                 _ => return,
             },
             _ => return,
@@ -79,7 +80,19 @@ impl Facts {
             counter,
             change,
         };
-        self.0.entry(label).or_default().push(happening.id().number());
+        let id = happening.id().number();
+        let is_unreached = match happening.what {
+            What::Received(ledger) => ledger.is_unreached(),
+            What::Step(_, _, Step::End(_, Some(why))) => why.reason == Reason::UnknownRecipient,
+            _ => false,
+        };
+        if is_unreached {
+            self.0
+                .entry(Label { counter: Counter::Unreached, ..label.clone() })
+                .or_default()
+                .push(!id);
+        }
+        self.0.entry(label).or_default().push(id);
     }
 
     /// `delivery` is the same for a redelivery, which also has the same time `at`.

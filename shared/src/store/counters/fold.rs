@@ -47,8 +47,9 @@ struct Minute {
 }
 
 impl Table {
-    /// Counts what the relay has reported. Safe to run at any time, and beside itself.
-    pub async fn fold_counters(&self, until: Time) -> Result<()> {
+    /// Counts what the relay has reported, and returns what that added. Safe to run at any time, and beside itself.
+    pub async fn fold_counters(&self, until: Time) -> Result<Counts> {
+        let mut added = Counts::default();
         let mut slips = self.read(Walk::forwards([Slip::feed()]), None, SLIPS_AT_ONCE);
         let mut minutes = BTreeMap::new();
         while self.now() < until {
@@ -64,18 +65,27 @@ impl Table {
             }
             // Older than this, a fact can no longer be told from one that was counted.
             for (minute, facts) in facts.split_off(&(self.now() - self.retention)) {
-                if !self.fold_minute(minute, minutes.entry(minute).or_default(), facts).await? {
-                    return Ok(());
+                if !self
+                    .fold_minute(minute, minutes.entry(minute).or_default(), facts, &mut added)
+                    .await?
+                {
+                    return Ok(added);
                 }
             }
             let delete = |hit: crate::store::Hit| async move { self.delete(&hit.key).await };
             stream::iter(hits).map(delete).buffer_unordered(25).try_collect::<()>().await?;
         }
-        Ok(())
+        Ok(added)
     }
 
     /// False if another fold got in the way, in which case that one will finish the job.
-    async fn fold_minute(&self, minute: Time, seen: &mut Minute, mut facts: Facts) -> Result<bool> {
+    async fn fold_minute(
+        &self,
+        minute: Time,
+        seen: &mut Minute,
+        mut facts: Facts,
+        added: &mut Counts,
+    ) -> Result<bool> {
         let page = |page| Seen { minute, page, ids: Vec::new() };
         while let Some(earlier) = self.get::<Seen>(&page(seen.pages).key()).await? {
             seen.ids.extend(&earlier.ids);
@@ -90,6 +100,9 @@ impl Table {
             if !self.commit(writes).await? {
                 return Ok(false);
             }
+            groups.iter().for_each(|(label, ids)| {
+                added.add(label.counter, ids.len() as i64 * i64::from(label.change))
+            });
             seen.pages += 1;
         }
         Ok(true)

@@ -21,6 +21,8 @@ pub enum Counter {
     Recipients,
     Events,
     Ignored,
+    /// Events whose rules found nobody to tell, and messages to unknown recipients.
+    Unreached,
     Messages,
     Attempts,
     Sent,

@@ -1,0 +1,111 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tocsin_core::recipient::{SheetRow, read_sheet};
+
+use crate::{
+    output::{Output, count, plain, print, progress},
+    remote::{Format, Remote, query},
+};
+
+/// Rows in one request.
+const STEP: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Recipients {
+    #[command(subcommand)]
+    action: Action,
+    #[arg(long, global = true)]
+    tenant: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Create or update recipients from CSV or JSON Lines. Safe to run twice
+    Import {
+        file: PathBuf,
+        /// Also add them to this group
+        #[arg(long, value_name = "NAME")]
+        group: Option<String>,
+    },
+    /// Print every recipient
+    Export {
+        #[arg(long, value_enum, default_value = "csv")]
+        format: Format,
+    },
+    /// Delete a person, and remove their addresses and content from all that is stored
+    Erase { id: String },
+}
+
+impl Recipients {
+    pub async fn run(self, output: Output) -> Result<bool> {
+        let (remote, tenant) = (Remote::from_env()?, query([("tenant", self.tenant)]));
+        let post = async |path: &[&str], body: String| {
+            remote.send(remote.request(Method::POST, path, &tenant).body(body)).await?.success()
+        };
+        match self.action {
+            Action::Export { format } => {
+                remote
+                    .export(
+                        &["recipients"],
+                        &tenant,
+                        if output.json { Format::Jsonl } else { format },
+                    )
+                    .await?
+            }
+            Action::Erase { id } => {
+                for _ in 0..200 {
+                    if post(&["recipients", &id, "erase"], String::new()).await?["done"] == true {
+                        print("Erased.");
+                        return Ok(true);
+                    }
+                    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                }
+                bail!("work on their messages is still under way; run this again");
+            }
+            Action::Import { file, group } => {
+                let text = std::fs::read_to_string(&file)
+                    .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
+                let (mut patches, mut errors) = (Vec::new(), Vec::new());
+                for SheetRow { row, patch } in
+                    read_sheet(&text).map_err(|problem| anyhow!(problem))?
+                {
+                    patch.map_or_else(
+                        |error| errors.push(json!({"row": row, "error": error})),
+                        |patch| patches.push(Value::from(patch)),
+                    );
+                }
+                let progress = progress(patches.len());
+                for step in patches.chunks(STEP) {
+                    post(
+                        &["imports", "recipients"],
+                        step.iter().map(|patch| format!("{patch}\n")).collect(),
+                    )
+                    .await?;
+                    if let Some(group) = &group {
+                        let ids: Vec<_> = step.iter().map(|patch| &patch["id"]).collect();
+                        post(&["groups", group, "members"], json!({"add": ids}).to_string())
+                            .await?;
+                    }
+                    progress.inc(step.len() as u64);
+                }
+                progress.finish_and_clear();
+                output.print(&json!({"imported": patches.len(), "errors": errors}), || {
+                    let lines: String = errors
+                        .iter()
+                        .map(|error| format!("row {}: {}\n", error["row"], plain(&error["error"])))
+                        .collect();
+                    format!(
+                        "{lines}Imported {}; {} with errors.",
+                        count(patches.len(), "recipient"),
+                        count(errors.len(), "row")
+                    )
+                });
+                return Ok(errors.is_empty());
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,74 @@
+//! The terms on which a rule sends a message. Most messages have none, and then store none.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    clock::{Period, Time},
+    id::MessageId,
+};
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub urgent: bool,
+    /// The end of its delay, or of its digest's window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancel: Option<Cancellable>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digestible>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttle: Option<Throttle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<Follows>,
+    /// The fallbacks to wake when it ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wakes: Vec<MessageId>,
+    /// The group through which it reaches its recipient.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+}
+
+impl Terms {
+    pub fn is_empty(&self) -> bool {
+        *self == Terms::default()
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cancellable {
+    /// A hash of the tenant and the cancel key.
+    pub roster: String,
+    /// Its event's time. A cancellation from before then does not apply.
+    pub since: Time,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Digestible {
+    /// A hash of everything that the messages of one digest have in common.
+    pub roster: String,
+    /// Of its event's payload.
+    pub bytes: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Throttle {
+    /// A hash of the rule, the recipient and the channel.
+    pub counter: String,
+    pub limit: usize,
+    pub per: Period,
+}
+
+/// A message that is sent only if others did not get through.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Follows {
+    pub messages: Vec<MessageId>,
+    /// An escalation goes if none was read in this time. Without it, a fallback goes if none was sent.
+    pub unread_after: Option<Period>,
+}

@@ -1,0 +1,60 @@
+//! A pass: a signed token that lets its bearer act as one recipient, for one purpose.
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+
+use crate::{channel::webhook::SigningSecret, clock::Time, id::Digest};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pass {
+    #[serde(rename = "t")]
+    pub tenant: String,
+    #[serde(rename = "r")]
+    pub recipient: String,
+    #[serde(rename = "p")]
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Inbox {
+        until: Time,
+    },
+    /// In the links of an email of this category. It never expires: an old email must still work.
+    Preferences {
+        category: String,
+    },
+}
+
+impl Pass {
+    pub fn sign(&self, root: &SigningSecret) -> String {
+        seal(root, "pass", self)
+    }
+
+    pub fn verify(token: &str, root: &SigningSecret) -> Option<Pass> {
+        unseal(root, "pass", token)
+    }
+}
+
+/// Signs `claims` for one `kind` of use. They are readable by the bearer.
+pub fn seal(root: &SigningSecret, kind: &str, claims: &impl Serialize) -> String {
+    let claims = BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(claims).expect("plain data"));
+    format!("{claims}.{}", signature(root, kind, &claims))
+}
+
+pub fn unseal<T: serde::de::DeserializeOwned>(
+    root: &SigningSecret,
+    kind: &str,
+    token: &str,
+) -> Option<T> {
+    let (claims, given) = token.split_once('.')?;
+    // Comparing hashes takes a time that says nothing about the signature.
+    let is_ours = Digest::of(&[given]) == Digest::of(&[&signature(root, kind, claims)]);
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok().filter(|_| is_ours)?).ok()
+}
+
+fn signature(root: &SigningSecret, kind: &str, claims: &str) -> String {
+    // No tenant's name has a line break, so this key is never one that signs webhooks.
+    Digest::of(&[&root.derive(&format!("\n{kind}")).sign("", 0, claims)]).hex(16)
+}

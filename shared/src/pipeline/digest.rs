@@ -1,0 +1,103 @@
+//! Digests. Each event has a message of its own, which waits on a roster for the length of the window.
+//! The first to come due carries the digest: it absorbs the others, in transactions that end them as
+//! they are added to it. So each event is in exactly one digest, whoever flushes, and however often.
+
+use super::{Shift, clear::Stop};
+use crate::{
+    clock::{HOUR, SECOND},
+    event::Record,
+    message::{Carried, Message, Reason, Status},
+    store::{Item, Member, Race, Stored},
+};
+
+/// What is left over goes into the next digest.
+const MAX_EVENTS: usize = 500;
+const MAX_BYTES: usize = 4 << 20;
+
+/// How many are absorbed by one transaction.
+const STEP: usize = 50;
+
+fn is_gathering(message: &Message) -> bool {
+    message.status() == Status::Pending
+        && message.carried.as_ref().is_none_or(|carried| !carried.sealed)
+}
+
+impl Shift<'_> {
+    pub(super) async fn gather_digest(
+        &self,
+        record: &mut Stored<Record>,
+        may_wait: bool,
+    ) -> Result<(), Stop> {
+        let Some(ours) =
+            self.pipeline.digest_member(record).filter(|_| is_gathering(record.message()))
+        else {
+            return Ok(());
+        };
+        let closes = record.message().intent.terms.not_before.unwrap_or_default();
+        let size = |message: &Message| {
+            message.intent.terms.digest.as_ref().map_or(0, |digest| digest.bytes)
+        };
+        let mut roster = self.table.read(self.table.roster(&ours.roster), None, STEP);
+        loop {
+            let rows: Vec<_> =
+                roster.take(STEP).await?.into_iter().filter_map(|hit| hit.row).collect();
+            let members =
+                rows.iter().map(|row| row.decode::<Member>()).collect::<Result<Vec<_>, _>>()?;
+            let others = self
+                .table
+                .rows(members.iter().map(|member| member.record.clone()).collect::<Vec<_>>())
+                .await?;
+
+            let mut carried = record
+                .message()
+                .carried
+                .clone()
+                .unwrap_or(Carried { bytes: size(record.message()), ..Carried::default() });
+            carried.sealed = members.len() < STEP;
+            let (mut writes, mut leaving) = (Vec::new(), Vec::new());
+            for member in members.iter().filter(|member| member.record != ours.record) {
+                let other =
+                    others.get(&member.record).map(|row| row.decode::<Record>()).transpose()?;
+                let Some(mut other) = other.filter(|other| is_gathering(other.message())) else {
+                    leaving.push(member.key());
+                    continue;
+                };
+                if may_wait && member.key() < ours.key() && carried.events.is_empty() {
+                    let why =
+                        Reason::Digest.because("an earlier event's message carries the digest");
+                    return Err(Stop::Wait(
+                        why,
+                        self.now() + (self.now().since(closes) / 2).clamp(SECOND * 10, HOUR),
+                    ));
+                }
+                let is_full = carried.events.len() + 1 == MAX_EVENTS
+                    || carried.bytes + size(other.message()) > MAX_BYTES;
+                if is_full || other.message().created > closes {
+                    carried.sealed = true;
+                    break;
+                }
+                if other.message().carried.is_none() {
+                    carried.events.push(other.event.key());
+                    carried.bytes += size(other.message());
+                    let why = Reason::Digested
+                        .because(format!("into message {}", record.message().intent.id));
+                    other.message_mut().end(self.now(), Status::Skipped, why);
+                    writes.push(self.table.saving_marked(&other).await?);
+                    leaving.push(member.key());
+                }
+            }
+
+            let sealed = carried.sealed;
+            record.message_mut().carried = Some(carried);
+            if let Race::Lost(current) = self.table.save_with(record, writes).await? {
+                return Err(Stop::Lost(current));
+            }
+            leaving.extend(sealed.then(|| ours.key()));
+            futures_util::future::try_join_all(leaving.iter().map(|key| self.table.delete(key)))
+                .await?;
+            if sealed {
+                return Ok(());
+            }
+        }
+    }
+}
