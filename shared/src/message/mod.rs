@@ -11,6 +11,7 @@
 
 mod afterwards;
 mod history;
+mod intent;
 mod reason;
 mod terms;
 #[cfg(test)]
@@ -20,15 +21,14 @@ use std::time::Duration;
 
 pub use afterwards::{Cancelled, Shelf};
 pub use history::{Attempt, AttemptResult, AttemptStatus, Entry, Step, Why};
+pub use intent::{Intent, Order};
 pub use reason::Reason;
 use serde::{Deserialize, Serialize};
 pub use terms::{Cancellable, Digestible, Follows, Terms, Throttle};
 
 use crate::{
-    channel::{Channel, Reply},
+    channel::Reply,
     clock::{HOUR, Period, SECOND, Time},
-    id::MessageId,
-    recipient::Audience,
     text::shorten,
 };
 
@@ -69,39 +69,6 @@ pub enum State {
         due: Option<Time>,
     },
     Ended(Status),
-}
-
-/// A message's place among those that must not overtake one another.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Order {
-    pub lane: String,
-    /// Padded, so that it sorts as text.
-    pub sequence: String,
-}
-
-/// What a rule decided should be sent. Fixed for the life of the message.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Intent {
-    #[serde(rename = "i")]
-    pub id: MessageId,
-    #[serde(rename = "r")]
-    pub rule: String,
-    #[serde(rename = "c")]
-    pub channel: Channel,
-    pub to: Audience,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub at_most_once: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub order: Option<Order>,
-    #[serde(default, skip_serializing_if = "Terms::is_empty")]
-    pub terms: Terms,
-}
-
-impl Intent {
-    /// Whether others must be able to find it before it is attempted.
-    pub fn is_on_rosters(&self) -> bool {
-        self.order.is_some() || self.terms.digest.is_some() || self.terms.cancel.is_some()
-    }
 }
 
 /// The other events of the digest that a message carries.

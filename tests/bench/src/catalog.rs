@@ -8,10 +8,13 @@ use std::{
 
 use anyhow::Result;
 
-use crate::{programs::output_of, workload::type_name};
+use crate::{programs::output_of, seed::GROUP, workload::type_name};
 
 /// The Python peer reads the same file.
 const SCHEMA: &str = include_str!("../peers/python/order.schema.json");
+
+/// The one type whose rule is for a group.
+pub const ANNOUNCEMENT: &str = "Announcement";
 
 const RULE: &str = r#"
 source = "orders"
@@ -26,10 +29,12 @@ body = "Hello {{ recipient.name }}, order {{ data.orderId }} has shipped. Track 
 /// Answers where the packed catalog is.
 pub fn generate(tocsin: &Path, scratch: &Path, types: usize) -> Result<PathBuf> {
     let catalog = scratch.join(format!("catalog-{types}"));
-    for name in (0..types).map(type_name) {
+    let to_group = RULE.replace("data.customer", &format!("{{'group': '{GROUP}'}}"));
+    let usual = (0..types - 1).map(|number| (type_name(number), RULE));
+    for (name, rule) in usual.chain([(ANNOUNCEMENT.to_owned(), to_group.as_str())]) {
         let folder = catalog.join(&name);
         fs::create_dir_all(&folder)?;
-        fs::write(folder.join("event.toml"), format!("type = \"{name}\"{RULE}"))?;
+        fs::write(folder.join("event.toml"), format!("type = \"{name}\"{rule}"))?;
         fs::write(folder.join("v1.schema.json"), SCHEMA)?;
     }
     fs::write(catalog.join("tocsin.toml"), "[sources.orders]\n")?;

@@ -31,8 +31,8 @@ const WHOLE_CORE_MB: f64 = 1769.0;
 const PLATFORM_LOG_BYTES: f64 = 350.0;
 /// Five pollers to a queue, each waiting 20 seconds for a message.
 const IDLE_POLLS_A_MINUTE: f64 = 15.0;
-/// `Unhealthy` and `DeadLetters`.
-const METRICS: f64 = 2.0;
+/// `Unhealthy`, `DeadLetters`, `SilentTypes` and `Unreached`.
+const METRICS: f64 = 4.0;
 const MINUTES_A_MONTH: f64 = 730.0 * 60.0;
 
 /// Dollars, by what they are paid for.

@@ -11,10 +11,11 @@ use serde_json::json;
 
 use crate::{
     aws::{Aws, Table},
+    catalog,
     lambda::{Instance, Usage, payload},
     programs::{Program, Setup},
     seed,
-    workload::{Event, Sms, Workload},
+    workload::{Event, Person, Sms, Workload},
 };
 
 pub struct Deployment<'a, T> {
@@ -85,13 +86,30 @@ impl<'a, T: Table> Deployment<'a, T> {
             self.expected.push(event.sms);
         }
         if !self.workload.over_http {
-            return self.function("consumer").await?.process(&payload::sqs("intake", bodies)).await;
+            return self.consume(bodies).await;
         }
         for body in bodies {
             let reply = self.function("ingest").await?.invoke(&payload::post_event(body)).await?;
             ensure!(reply["statusCode"] == 202, "ingest answered {reply}");
         }
         Ok(())
+    }
+
+    pub async fn consume(&mut self, bodies: Vec<String>) -> Result<()> {
+        self.function("consumer").await?.process(&payload::sqs("intake", bodies)).await
+    }
+
+    /// Stores a group. Answers an event for it, which each member is then expected to hear of.
+    pub fn make_group(&mut self, members: usize) -> Result<String> {
+        let mut event = self.next_event().cloud_event;
+        event["type"] = json!(catalog::ANNOUNCEMENT);
+        for number in 0..members {
+            self.expected.push(Person::number(number).sms(&event["data"]));
+            for item in seed::member(number) {
+                self.aws.services().table.seed(item)?;
+            }
+        }
+        Ok(event.to_string())
     }
 
     /// Proves that the program validates and deduplicates: of a repeat, an event that breaks the

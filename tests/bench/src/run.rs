@@ -9,6 +9,7 @@ use crate::{
     cost::Bill,
     measure::{
         capacity::{self, Capacity, PEAK_RATE},
+        group::{self, Group},
         start::{self, Start},
         warm::{self, Length, Warm},
         zips::{self, Size},
@@ -29,6 +30,8 @@ pub enum Part {
     Units,
     /// The other workloads
     Variants,
+    /// One event to 10,000 members, and one to 100,000
+    Group,
     /// Zip sizes
     Zips,
 }
@@ -59,6 +62,7 @@ pub struct Results {
     pub dollars_per_million: Option<Bill>,
     pub dollars_per_idle_month: Option<Bill>,
     pub variants: Vec<Variant>,
+    pub groups: Vec<Group>,
     pub zips: BTreeMap<&'static str, Size>,
 }
 
@@ -103,6 +107,11 @@ impl Plan {
         if self.begins(Part::Variants) {
             for workload in Workload::VARIANTS {
                 results.variants.push(self.variant(setup, workload).await?);
+            }
+        }
+        if self.begins(Part::Group) {
+            for members in [10_000, 100_000] {
+                results.groups.push(group::measure(setup, self.events(members)).await?);
             }
         }
         if self.begins(Part::Zips) {

@@ -1,4 +1,4 @@
-//! What the table holds before a run: an API key and the stored recipients, in stored format 1.
+//! What the table holds before a run: an API key, recipients and a group, in stored format 1.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -6,10 +6,22 @@ use sha2::{Digest, Sha256};
 use crate::workload::{PEOPLE, Person, Workload};
 
 pub const API_KEY: &str = "tocsin_for_the_benchmark_only";
+pub const GROUP: &str = "customers";
+const GROUP_SHARDS: usize = 16;
 
 pub fn items(workload: &Workload) -> Vec<Value> {
     let people = if workload.stored_recipients { PEOPLE } else { 0 };
     (0..people).map(Person::number).map(recipient).chain([api_key()]).collect()
+}
+
+/// A recipient, and their place in [`GROUP`].
+pub fn member(number: usize) -> [Value; 2] {
+    let person = Person::number(number);
+    let shard = format!("{}#{}", &digest(&["default", GROUP])[..32], number % GROUP_SHARDS);
+    let mut place =
+        item("group", &shard, json!({"tenant": "default", "group": GROUP, "recipient": person.id}));
+    place["sk"]["S"] = json!(digest(&[&person.id])[..32]);
+    [recipient(person), place]
 }
 
 fn api_key() -> Value {
@@ -20,7 +32,8 @@ fn api_key() -> Value {
 
 fn recipient(Person { id, name, phone }: Person) -> Value {
     let recipient = json!({"id": id, "name": name, "phone": phone});
-    let stored = json!({"tenant": "default", "id": id, "created": 0, "updated": 0, "recipient": recipient});
+    let stored =
+        json!({"tenant": "default", "id": id, "created": 0, "updated": 0, "recipient": recipient});
     item("recipient", &digest(&["default", &id])[..32], stored)
 }
 

@@ -64,8 +64,7 @@ impl Workload {
             "time": format!("{:.3}", Timestamp::now()),
             "data": data,
         });
-        let text = format!("Hello {}, order {order} has shipped. Track it at {url}", person.name);
-        Event { cloud_event, sms: Sms { to: person.phone, text } }
+        Event { sms: person.sms(&cloud_event["data"]), cloud_event }
     }
 }
 
@@ -92,7 +91,16 @@ impl Person {
         Person {
             id: format!("customer-{number}"),
             name: ["Ada", "Grace", "Edsger", "Barbara"][number % 4],
-            phone: format!("+447700900{number:03}"),
+            phone: format!("+447700900{:03}", number % 1000),
+        }
+    }
+
+    pub fn sms(self, data: &Value) -> Sms {
+        let [order, url] =
+            ["orderId", "trackingUrl"].map(|field| data[field].as_str().unwrap_or_default());
+        Sms {
+            to: self.phone,
+            text: format!("Hello {}, order {order} has shipped. Track it at {url}", self.name),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The measurements. Each answers plain figures, which `report` compares and prints.
 
 pub mod capacity;
+pub mod group;
 pub mod start;
 pub mod warm;
 pub mod zips;

@@ -10,7 +10,7 @@ use crate::{cost::Bill, measure::warm::Warm, programs::Program, run::Results};
 
 pub fn markdown(results: &Results, targets: &[Target]) -> String {
     let caveat = if results.quick { " A quick run: do not rely on its figures." } else { "" };
-    let tables = [starts, warm, functions, workloads, keys, per_million, idle, zips];
+    let tables = [starts, warm, functions, workloads, groups, keys, per_million, idle, zips];
     let tables: String = tables.iter().map(|table| table(results).to_string()).collect();
     format!("Measured on {}.{caveat}\n{tables}{}", results.machine, verdicts(targets))
 }
@@ -72,6 +72,23 @@ fn workloads(results: &Results) -> Table {
         let timed = timed.map(|value| value.map(figure).unwrap_or_default());
         let counted = [units.read_units, units.write_units, units.fold_write_units];
         table.add(name, timed.into_iter().chain(counted.map(hundredths)));
+    }
+    table
+}
+
+fn groups(results: &Results) -> Table {
+    let header = [
+        "Members",
+        "Seconds",
+        "CPU per member (ms)",
+        "Table calls per member",
+        "Largest function (MB)",
+    ];
+    let mut table = Table::new("One event to a group", &header);
+    for group in &results.groups {
+        let each = &group.per_member;
+        let cells = [group.seconds, each.cpu_ms(), each.table_calls, each.peak_memory_mb()];
+        table.add(&group.members.to_string(), cells.map(figure));
     }
     table
 }
