@@ -20,11 +20,11 @@ pub struct Pass {
 pub enum Purpose {
     Inbox {
         until: Time,
+        /// An admin asked for it.
+        sees_sensitive: bool,
     },
     /// In the links of an email of this category. It never expires: an old email must still work.
-    Preferences {
-        category: String,
-    },
+    Preferences { category: String },
 }
 
 impl Pass {

@@ -88,3 +88,17 @@ async fn a_test_send_has_its_links() {
     app.advance("1s").await;
     assert!(app.sent().await[0]["unsubscribe"].is_string());
 }
+
+#[tokio::test]
+async fn someone_without_an_id_opts_out_of_every_channel_by_their_email_in_any_case() {
+    let rules = rule("news", "'email', 'sms'") + "category = 'news'";
+    let app = App::with(&[
+        file("tocsin.toml", &format!("{SETTINGS}[categories.news]")),
+        event_file("Note", "", &rules),
+    ])
+    .await;
+    choose(&app, "Cap@Example.com", json!({"news": {"*": false}})).await;
+    app.publish(event("e", "Note", json!({"email": "CAP@example.com", "phone": "+15550001111"})))
+        .await;
+    assert_eq!(app.fates("e").await, ["email skipped opted_out", "sms skipped opted_out"]);
+}

@@ -158,3 +158,36 @@ async fn erasing_leaves_nothing_of_a_person_and_spoils_nothing_for_others() {
         (4, vec!["email sent".to_owned()])
     );
 }
+
+#[tokio::test]
+async fn erasing_by_address_covers_every_channel_and_spares_those_who_only_resemble_them() {
+    let app = App::with_rule("'email', 'sms'", "delay = '1h'").await;
+    let person = json!({"name": "Will", "email": "ann@example.com", "phone": "+15550001111"});
+    let text = [("/data/text", json!("Will it rain? Ask Ann@example.com."))];
+    app.publish(with(event("shared", "Note", json!([person, {"email": "b@example.com"}])), &text))
+        .await;
+    app.publish(event("same phone", "Note", json!({"name": "Another", "phone": "+15550001111"})))
+        .await;
+    app.enqueue(event("theirs", "Unknown", person)).await;
+    app.enqueue(event(
+        "similar",
+        "Unknown",
+        json!({"name": "Will", "email": "mary.ann@example.com"}),
+    ))
+    .await;
+
+    assert_eq!(app.post("/recipients/Ann@example.com/erase", "").await.expect(200)["done"], true);
+    app.advance("61m").await;
+    assert_eq!(
+        sorted(column(&app.sent().await, "text")),
+        ["Will it rain? Ask [erased].", "text of same phone"]
+    );
+    for id in column(&app.list("/dead-letters").await, "id") {
+        let letter = app.get(&format!("/dead-letters/{id}")).await.to_string();
+        assert_eq!(
+            [letter.contains("Will"), letter.contains("ann@")],
+            [letter.contains("similar"); 2],
+            "{letter}"
+        );
+    }
+}

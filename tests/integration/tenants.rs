@@ -74,3 +74,13 @@ async fn only_an_admin_sees_a_sensitive_types_content() {
     assert!(shown_to_admin >= 2);
     operator.post("/recipients/a/inbox-token", "").await.expect(403);
 }
+
+#[tokio::test]
+async fn an_override_that_sends_sensitive_text_to_the_inbox_shows_it_only_to_an_admins_token() {
+    let app = App::with(&[event_file("Note", "sensitive = true", &rule("rule", "'email'"))]).await;
+    app.publish(with(note("e", "a"), &[("/channels", json!("inbox"))])).await;
+    let operator = app.with_new_key("operate", None).await;
+    let token = operator.post("/recipients/a/inbox-token", "").await.expect(200);
+    assert_eq!(app.browser(token["token"].as_str().unwrap()).get("/inbox").await[0]["body"], "");
+    assert_eq!(app.inbox_of("a").await.get("/inbox").await[0]["body"], "text of e");
+}

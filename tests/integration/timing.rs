@@ -214,3 +214,31 @@ async fn what_is_still_unread_escalates() {
     assert_eq!(app.fates("read").await, ["email skipped not_needed", "inbox sent"]);
     assert_eq!(app.fates("unread").await, ["email sent", "inbox sent"]);
 }
+
+#[tokio::test]
+async fn of_two_events_that_replace_each_other_at_one_time_the_later_is_sent() {
+    let reminder = rule("rule", "'email'") + "delay = '1h'\ncancel_key = 'data.to.id'";
+    let app = App::with(&[event_file("Note", "cancels = ['data.to.id']", &reminder)]).await;
+    let time = json!(app.stack.now().to_string());
+    for id in ["1", "2", "3"] {
+        app.publish(with(note(id, "a"), &[("/time", time.clone())])).await;
+        app.advance("1s").await;
+    }
+    app.advance("61m").await;
+    assert_eq!(column(&app.sent().await, "subject"), ["About 3"]);
+}
+
+#[tokio::test]
+async fn reading_a_fallback_also_keeps_someone_else_from_being_told() {
+    let terms =
+        "fallback = ['inbox']\nescalate = { after = '1h', channels = ['email'], to = 'data.lead' }";
+    let app = App::with_rule("'push'", terms).await;
+    for name in ["reads", "away"] {
+        app.publish(with(note(name, name), &[("/data/lead/email", json!("lead@example.com"))]))
+            .await;
+    }
+    app.advance("1m").await;
+    app.inbox_of("reads").await.post("/inbox/read-all", "").await.expect(200);
+    app.advance("2h").await;
+    assert_eq!(column(&app.sent().await, "subject"), ["About away"]);
+}

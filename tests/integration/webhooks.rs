@@ -167,3 +167,17 @@ async fn slack_gets_text_that_mentions_nobody_and_a_revoked_hook_is_listed() {
     );
     assert_eq!(app.list("/suppressions").await[0]["cause"], "gone");
 }
+
+#[tokio::test]
+async fn a_value_in_a_slack_link_cannot_become_a_mention() {
+    let (app, slack) = (
+        App::with_rule("'slack'", "slack = '<{{ data.text }}|Open>'").await,
+        Receiver::start().await,
+    );
+    app.publish(with(
+        event("e", "Note", json!({"slackUrl": slack.url})),
+        &[("/data/text", json!("!channel"))],
+    ))
+    .await;
+    assert!(slack.calls()[0].body.contains("<\u{200b}!channel|Open>"));
+}

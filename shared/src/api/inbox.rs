@@ -90,7 +90,7 @@ impl FromRequestParts<Arc<Pipeline>> for Owner {
         let root = pipeline.root_secret().await?;
         let pass = bearer(parts).and_then(|token| Pass::verify(token.expose(), &root));
         let pass = pass.filter(
-            |pass| matches!(pass.purpose, Purpose::Inbox { until } if pipeline.now() < until),
+            |pass| matches!(pass.purpose, Purpose::Inbox { until, .. } if pipeline.now() < until),
         );
         pass.map(Owner)
             .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "this needs a live inbox token"))
@@ -142,7 +142,7 @@ async fn token(app: App, caller: Operate, Id(recipient): Id) -> Result<Json<Inbo
     let pass = Pass {
         tenant: caller.one_tenant().to_owned(),
         recipient,
-        purpose: Purpose::Inbox { until },
+        purpose: Purpose::Inbox { until, sees_sensitive: caller.may_read(true) },
     };
     Ok(Json(InboxToken { token: pass.sign(&*app.root_secret().await?), expires_at: Stamp(until) }))
 }
@@ -162,14 +162,17 @@ struct InboxMessage {
 }
 
 impl InboxMessage {
-    fn of(record: &Record) -> Self {
+    fn of(record: &Record, Owner(pass): &Owner) -> Self {
         let message = record.message();
+        let may_read = !record.event.sensitive
+            || matches!(pass.purpose, Purpose::Inbox { sees_sensitive: true, .. });
+        let text = message.inbox.as_ref().filter(|_| may_read);
         InboxMessage {
             id: message.intent.id.0,
             r#type: record.event.kind.clone(),
             category: message.intent.terms.category.clone(),
-            subject: message.inbox.as_ref().and_then(|text| text.subject.clone()),
-            body: message.inbox.as_ref().map(|text| text.body.clone()).unwrap_or_default(),
+            subject: text.and_then(|text| text.subject.clone()),
+            body: text.map(|text| text.body.clone()).unwrap_or_default(),
             created_at: Stamp(message.created),
             read_at: message.read_at().map(Stamp),
             archived: message.shelf() == Some(Shelf::Archived),
@@ -206,7 +209,7 @@ async fn list(
         _ => &[Shelf::Unread, Shelf::Read],
     };
     let page = owner.inbox(&app).list(shelves, listing.from.as_ref(), listing.take).await?;
-    Ok(listing.respond(page.map(|record| InboxMessage::of(&record))))
+    Ok(listing.respond(page.map(|record| InboxMessage::of(&record, &owner))))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -250,7 +253,7 @@ async fn read_all(app: App, owner: Owner) -> Result<Json<AllRead>> {
 async fn read(app: App, owner: Owner, id: Id) -> Result<Json<InboxMessage>> {
     let mut record = owner.find(&app, id).await?;
     app.mark_read(&mut record).await?;
-    Ok(Json(InboxMessage::of(&record)))
+    Ok(Json(InboxMessage::of(&record, &owner)))
 }
 
 /// Move a message to the archive.
@@ -261,5 +264,5 @@ async fn read(app: App, owner: Owner, id: Id) -> Result<Json<InboxMessage>> {
 async fn archive(app: App, owner: Owner, id: Id) -> Result<Json<InboxMessage>> {
     let mut record = owner.find(&app, id).await?;
     owner.inbox(&app).archive(&mut record).await?;
-    Ok(Json(InboxMessage::of(&record)))
+    Ok(Json(InboxMessage::of(&record, &owner)))
 }

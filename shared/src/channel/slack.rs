@@ -12,6 +12,12 @@ pub fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
+/// A template may print it after `<`, where these first characters would make it a mention.
+pub fn escape_value(text: &str) -> String {
+    let guard = if text.starts_with(['!', '@', '#']) { "\u{200b}" } else { "" };
+    guard.to_owned() + &escape(text)
+}
+
 #[async_trait]
 impl Provider for Slack {
     fn name(&self) -> &'static str {

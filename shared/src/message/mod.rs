@@ -24,10 +24,10 @@ pub use history::{Attempt, AttemptResult, AttemptStatus, Entry, Step, Why};
 pub use intent::{Intent, Order};
 pub use reason::Reason;
 use serde::{Deserialize, Serialize};
-pub use terms::{Cancellable, Digestible, Follows, Terms, Throttle};
+pub use terms::{Cancellable, Digestible, Follows, Moment, Terms, Throttle};
 
 use crate::{
-    channel::Reply,
+    channel::{Channel, Reply},
     clock::{HOUR, Period, SECOND, Time},
     text::shorten,
 };
@@ -167,6 +167,11 @@ impl Message {
 
     pub fn recipient(&self) -> String {
         self.intent.to.identity(self.intent.channel).unwrap_or_default()
+    }
+
+    /// The same on every channel, where [`Self::recipient`] may be each channel's address.
+    pub fn person(&self) -> String {
+        self.intent.to.identity(Channel::Inbox).unwrap_or_default()
     }
 
     pub fn status(&self) -> Status {

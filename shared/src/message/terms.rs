@@ -45,8 +45,17 @@ impl Terms {
 pub struct Cancellable {
     /// A hash of the tenant and the cancel key.
     pub roster: String,
-    /// Its event's time. A cancellation from before then does not apply.
-    pub since: Time,
+    /// Only a cancellation from after this applies.
+    pub since: Moment,
+}
+
+/// Puts events in one order, also when they have the same time. Of two that would each cancel the
+/// other's messages, only one then does.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment {
+    pub time: Time,
+    pub arrived: Time,
+    pub event: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{channel::Channel, clock::MINUTE, id::MessageId, recipient::Audience};
+use crate::{clock::MINUTE, id::MessageId, recipient::Audience};
 
 const SCHEDULE: &[Period] = &[Period(MINUTE), Period(HOUR)];
 const START: Time = Time(1_000_000);

@@ -8,7 +8,7 @@ use super::{Pipeline, Shift, clear::Stop};
 use crate::{
     event::Record,
     message::{Cancelled, Reason, Status},
-    store::{Cancellation, Cursor, Member, Result, Row, Stored},
+    store::{Cancellation, Cursor, Item, Member, Result, Row, Stored},
 };
 
 /// What became of one page of a roster.
@@ -23,8 +23,7 @@ pub struct Sweep {
 
 fn applies(cancellation: &Cancellation, record: &Record) -> bool {
     let cancellable = record.message().intent.terms.cancel.as_ref();
-    cancellable.is_some_and(|cancellable| cancellable.since <= cancellation.at)
-        && cancellation.event != Some(record.event.key())
+    cancellable.is_some_and(|cancellable| cancellable.since < cancellation.at)
 }
 
 impl Pipeline {
@@ -37,7 +36,7 @@ impl Pipeline {
             if is_later {
                 *latest = cancellation.clone();
             }
-            is_later || (is_new && latest.event == cancellation.event)
+            is_later || (is_new && latest.at == cancellation.at)
         };
         self.table.update(&mut latest, advance).await
     }
@@ -47,14 +46,19 @@ impl Pipeline {
         cancellation: &Cancellation,
         from: Option<&Cursor>,
     ) -> Result<Sweep> {
-        let member = |_: &_, row: &Row| Ok([row.decode::<Member>()?.into_value().record]);
+        let member = |_: &_, row: &Row| Ok([row.decode::<Member>()?.into_value()]);
         let page =
             self.table.page(self.table.roster(&cancellation.roster), from, 50, member).await?;
-        let cancel = async |key| match self.table.get::<Record>(key).await? {
-            Some(mut record) if applies(cancellation, &record) => {
-                self.cancel(&mut record, &cancellation.by).await
+        let cancel = async |member: &Member| {
+            let result = match self.table.get::<Record>(&member.record).await? {
+                Some(record) if !applies(cancellation, &record) => return Ok(Cancelled::Ended),
+                Some(mut record) => self.cancel(&mut record, &cancellation.by).await?,
+                None => Cancelled::Ended,
+            };
+            if result != Cancelled::UnderWay {
+                self.table.delete(&member.key()).await?;
             }
-            _ => Ok(Cancelled::Ended),
+            Result::Ok(result)
         };
         let results = futures_util::future::try_join_all(page.items.iter().map(cancel)).await?;
         let count = |result| results.iter().filter(|other| **other == result).count();

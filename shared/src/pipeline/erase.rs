@@ -3,149 +3,93 @@
 
 use super::{LetterFilter, Pipeline};
 use crate::{
-    channel::Channel,
+    clock::{SECOND, Time},
     dead_letter::DeadLetter,
     event::{Blob, Record},
     json::Json,
     message::Status,
-    recipient::{Audience, Recipient},
+    recipient::{Address, Audience, Recipient, Traces},
     store::{Chunks, Hit, Item, Kind, List, Membership, Result, Row, Stored, Walk},
 };
 
-const ERASED: &str = "[erased]";
-
-/// Everything that gives the person away.
-struct Traces {
-    id: String,
-    /// In lower case.
-    words: Vec<String>,
-}
-
-impl Traces {
-    fn learn(&mut self, recipient: &Recipient) {
-        let written = [
-            &recipient.name,
-            &recipient.email,
-            &recipient.phone,
-            &recipient.webhook_url,
-            &recipient.slack_url,
-            &recipient.push_endpoint,
-        ];
-        let tidied = recipient.addresses().map(|address| address.expose().to_owned());
-        for word in written
-            .into_iter()
-            .flatten()
-            .cloned()
-            .chain(tidied)
-            .map(|word| word.trim().to_lowercase())
-        {
-            if word.len() > 2 && !self.words.contains(&word) {
-                self.words.push(word);
-            }
-        }
-    }
-
-    fn are_in(&self, text: &str) -> bool {
-        let text = text.to_lowercase();
-        let is_whole = |(at, word): (usize, &str)| {
-            !text[..at].ends_with(char::is_alphanumeric)
-                && !text[at + word.len()..].starts_with(char::is_alphanumeric)
-        };
-        self.words.iter().any(|word| text.match_indices(word.as_str()).any(is_whole))
-    }
-
-    /// For a payload that others are still to be sent: takes out only what names this person.
-    fn removed_from(&self, json: &Json) -> Json {
-        match json {
-            Json::String(text) if self.are_in(text) => match Json::parse(text) {
-                Ok(inner @ Json::Object(_)) => {
-                    self.removed_from(&inner).to_string().as_str().into()
-                }
-                _ => ERASED.into(),
-            },
-            Json::Array(items) => {
-                Json::Array(items.iter().map(|item| self.removed_from(item)).collect())
-            }
-            Json::Object(fields) => Json::Object(std::sync::Arc::new(
-                fields
-                    .iter()
-                    .map(|(name, value)| (name.clone(), self.removed_from(value)))
-                    .collect(),
-            )),
-            other => other.clone(),
-        }
-    }
-}
-
 impl Pipeline {
     /// False if work under way, or the time limit, got in the way; asking again carries on.
-    pub async fn erase(&self, tenant: &str, id: &str, until: crate::clock::Time) -> Result<bool> {
-        let stored =
-            self.table.recipient(tenant, id).await?.map(|stored| stored.into_value().recipient);
-        let mut person = stored.unwrap_or_default();
-        // An inline recipient without an id goes by an address.
-        person.email = person.email.or(id.contains('@').then(|| id.to_owned()));
-        person.phone = person.phone.or(id.starts_with('+').then(|| id.to_owned()));
-        let mut traces = Traces { id: id.to_owned(), words: Vec::new() };
-        traces.learn(&person);
-        let by_address = Recipient { id: None, ..person.clone() };
-        let mut names: Vec<_> = Channel::ALL
-            .into_iter()
-            .filter_map(|channel| by_address.identity(channel))
-            .chain([id.to_owned()])
-            .collect();
-        names.sort();
-        names.dedup();
+    pub async fn erase(&self, tenant: &str, id: &str, until: Time) -> Result<bool> {
+        let mut traces = Traces::default();
+        let mut id = id.to_owned();
+        match (self.table.recipient(tenant, &id).await?, Address::any(&id)) {
+            (Some(stored), _) => traces.learn(&stored.recipient),
+            // An inline recipient without an id goes by an address.
+            (None, Ok(address)) => id = address.identity(),
+            _ => {}
+        }
+        let mut rows = self.table.read(about(tenant, &id), None, 100);
+        while let hits @ [_, ..] = &rows.take(100).await?[..] {
+            let keys: Vec<_> = hits
+                .iter()
+                .map(|hit| hit.key.clone())
+                .filter(|key| Kind::of(key).is_some())
+                .collect();
+            for row in self.table.rows(keys).await?.values() {
+                if let Some(recipient) = inline(&*row.decode::<Record>()?, tenant, &id) {
+                    traces.learn(recipient);
+                }
+            }
+            if self.now() >= until {
+                break;
+            }
+        }
+        if traces.addresses().next().is_none() {
+            let (email, phone) =
+                (id.contains('@').then(|| id.clone()), id.starts_with('+').then(|| id.clone()));
+            traces.learn(&Recipient { email, phone, ..Recipient::default() });
+        }
 
-        let feeds =
-            names.iter().flat_map(|name| List::all_about(name)).map(|list| list.feed(Some(tenant)));
-        let (walk, mut from, mut is_done) = (Walk::forwards(feeds), None, true);
-        loop {
-            let page = self
-                .table
-                .page(walk.clone(), from.as_ref(), 100, |_: &Hit, row: &Row| Ok([row.clone()]))
-                .await?;
-            for row in &page.items {
-                is_done &= self.erase_from(row, tenant, &names, &mut traces).await?;
-            }
-            from = page.next;
-            match from {
-                None => break,
-                Some(_) if self.now() >= until => return Ok(false),
-                Some(_) => {}
-            }
-        }
+        // Their own id last: it is what leads to the rest if this must be asked again.
         self.erase_from_dead_letters(tenant, &traces).await?;
-        if is_done {
-            self.forget(tenant, id, &traces).await?;
+        self.erase_from_suppressions(tenant, &traces).await?;
+        let until = until.max(self.now() + SECOND * 2);
+        for name in traces.aliases().iter().filter(|alias| **alias != id).chain([&id]) {
+            let (mut from, mut is_done) = (None, true);
+            loop {
+                let row = |_: &Hit, row: &Row| Ok([row.clone()]);
+                let page = self.table.page(about(tenant, name), from.as_ref(), 100, row).await?;
+                for row in &page.items {
+                    is_done &= self.erase_from(row, tenant, (name, *name == id), &traces).await?;
+                }
+                from = page.next;
+                if from.is_none() || self.now() >= until {
+                    break;
+                }
+            }
+            if !is_done || from.is_some() {
+                return Ok(false);
+            }
         }
-        Ok(is_done)
+        self.table.delete_recipient(tenant, &id).await.map(|()| true)
     }
 
     async fn erase_from(
         &self,
         row: &Row,
         tenant: &str,
-        names: &[String],
-        traces: &mut Traces,
+        (name, is_id): (&str, bool),
+        traces: &Traces,
     ) -> Result<bool> {
         if Kind::of(&row.key).is_none() {
             let membership = row.decode::<Membership>()?;
-            if membership.tenant == tenant && membership.recipient == traces.id {
+            if is_id && membership.tenant == tenant && membership.recipient == name {
                 self.table.delete(&row.key).await?;
             }
             return Ok(true);
         }
         let mut record = row.decode::<Record>()?;
-        let is_theirs =
-            record.message.as_ref().is_none_or(|message| names.contains(&message.recipient()));
+        let is_theirs = match is_id {
+            true => record.message.as_ref().is_none_or(|message| message.recipient() == name),
+            false => inline(&record, tenant, name).is_some_and(|other| traces.could_be(other)),
+        };
         if record.event.tenant != tenant || !is_theirs {
             return Ok(true);
-        }
-        if let Some(Audience::Inline(recipient)) =
-            record.message.as_ref().map(|message| &message.intent.to)
-        {
-            traces.learn(recipient);
         }
         if record.message.as_ref().is_some_and(|message| message.status() == Status::Sending) {
             return Ok(false);
@@ -195,9 +139,7 @@ impl Pipeline {
             for mut letter in page.items {
                 let body = self.body_of(&letter).await?;
                 if traces.are_in(&body) {
-                    let body = Json::parse(&body)
-                        .map_or(ERASED.to_owned(), |json| traces.removed_from(&json).to_string());
-                    self.rewrite(&mut letter, &body).await?;
+                    self.rewrite(&mut letter, &traces.removed_from_text(&body)).await?;
                 }
             }
             from = page.next;
@@ -229,10 +171,8 @@ impl Pipeline {
     }
 
     /// Opt-outs and suppressions stay, under hashes, so that the person is still left alone.
-    async fn forget(&self, tenant: &str, id: &str, traces: &Traces) -> Result<()> {
-        for address in
-            traces.words.iter().filter_map(|word| crate::recipient::Address::any(word).ok())
-        {
+    async fn erase_from_suppressions(&self, tenant: &str, traces: &Traces) -> Result<()> {
+        for address in traces.addresses().collect::<Vec<_>>() {
             if let Some(mut entry) = self.table.suppression(tenant, &address.fingerprint()).await? {
                 let blank = |entry: &mut crate::preferences::Suppression| {
                     entry.detail.clear();
@@ -241,6 +181,19 @@ impl Pipeline {
                 self.table.update(&mut entry, blank).await?;
             }
         }
-        self.table.delete_recipient(tenant, id).await
+        Ok(())
+    }
+}
+
+fn about(tenant: &str, name: &str) -> Walk {
+    Walk::forwards(List::all_about(name).into_iter().map(|list| list.feed(Some(tenant))))
+}
+
+/// The recipient that `record` has written out, if they go by `name`.
+fn inline<'a>(record: &'a Record, tenant: &str, name: &str) -> Option<&'a Recipient> {
+    let message = record.message.as_ref().filter(|message| message.recipient() == name)?;
+    match &message.intent.to {
+        Audience::Inline(recipient) if record.event.tenant == tenant => Some(recipient),
+        _ => None,
     }
 }

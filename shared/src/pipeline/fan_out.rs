@@ -8,7 +8,7 @@ use crate::{
     clock::SECOND,
     dead_letter::Reason,
     event::{Event, FanOut, Phase, Record},
-    message::{Intent, Message},
+    message::{Intent, Message, Moment},
     recipient::Audience,
     route::{Blueprint, Task},
     store::{Cancellation, Cursor, Item, Membership, Page, Race, Result, Row, Stored, Walk},
@@ -30,10 +30,12 @@ fn progress(record: &mut Record) -> &mut FanOut {
     }
 }
 
-fn cancellation(roster: &str, ledger: &Record) -> Cancellation {
-    let (at, by) =
-        (ledger.event.time.unwrap_or(ledger.created()), format!("event `{}`", ledger.event.id));
-    Cancellation { roster: roster.to_owned(), at, event: Some(ledger.key()), by }
+fn cancellation(roster: &str, at: &Moment, ledger: &Record) -> Cancellation {
+    Cancellation {
+        roster: roster.to_owned(),
+        at: at.clone(),
+        by: format!("event `{}`", ledger.event.id),
+    }
 }
 
 impl Pipeline {
@@ -48,8 +50,8 @@ impl Pipeline {
     ) -> Result<()> {
         for task in tasks.iter().filter(|task| task.intent().is_none()).take(STEP) {
             match task {
-                Task::Cancel(roster) => {
-                    self.record_cancellation(&cancellation(roster, ledger)).await?
+                Task::Cancel(roster, at) => {
+                    self.record_cancellation(&cancellation(roster, at, ledger)).await?
                 }
                 Task::Remember(recipient) if !is_worker => self.remember(ledger, recipient).await?,
                 _ => {}
@@ -219,8 +221,8 @@ impl Shift<'_> {
                 ledger.group_messages += made;
                 stepped = Stepped::Heavily;
             }
-            Some(Task::Cancel(roster)) => {
-                let cancellation = cancellation(roster, record);
+            Some(Task::Cancel(roster, at)) => {
+                let cancellation = cancellation(roster, at, record);
                 self.pipeline.record_cancellation(&cancellation).await?;
                 let sweep = self.pipeline.sweep_roster(&cancellation, cursor.as_ref()).await?;
                 if sweep.under_way > 0 {

@@ -32,7 +32,7 @@ impl Shift<'_> {
         };
         let purpose = Purpose::Preferences { category: category.to_owned() };
         let pass =
-            Pass { tenant: record.event.tenant.clone(), recipient: message.recipient(), purpose };
+            Pass { tenant: record.event.tenant.clone(), recipient: message.person(), purpose };
         let base = settings.public_url.as_deref().unwrap_or(&self.pipeline.url);
         Ok(Some(Links::new(base, &pass.sign(&*self.pipeline.root_secret().await?))))
     }

@@ -72,12 +72,14 @@ impl Shift<'_> {
             .settings
             .optional_category(message.intent.terms.category.as_deref())
         {
-            let own = self
-                .table
-                .choices(tenant_id, &message.recipient())
-                .await?
-                .preferences
-                .choice(name, channel);
+            let (mut names, mut own) = (vec![message.person(), message.recipient()], None);
+            names.dedup();
+            for who in &names {
+                // Where the two differ, a refusal wins.
+                let choice =
+                    self.table.choices(tenant_id, who).await?.preferences.choice(name, channel);
+                own = own.into_iter().chain(choice).min();
+            }
             if !own.or(tenant.preferences.choice(name, channel)).unwrap_or(category.default) {
                 let who = if own.is_some() {
                     "the recipient has opted out of"

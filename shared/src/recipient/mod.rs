@@ -3,12 +3,14 @@
 mod address;
 mod quiet_hours;
 mod sheet;
+mod traces;
 
 pub use address::Address;
 use jiff::tz::TimeZone;
 pub use quiet_hours::QuietHours;
 use serde::{Deserialize, Serialize};
 pub use sheet::{Patch, SheetRow, read_sheet};
+pub use traces::Traces;
 
 use crate::{channel::Channel, text::check_name};
 

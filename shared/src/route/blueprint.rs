@@ -9,7 +9,7 @@ use crate::{
     clock::{DAY, Period, Time},
     event::Event,
     id::{Digest, Identity, MessageId},
-    message::{Cancellable, Digestible, Follows, Intent, Order, Terms, Throttle},
+    message::{Cancellable, Digestible, Follows, Intent, Moment, Order, Terms, Throttle},
     recipient::Audience,
     template::Scope,
     text::name_of,
@@ -194,7 +194,7 @@ fn terms(rule: &Rule, event: &Event, scope: &Scope, now: Time) -> Result<Terms, 
     if let Some(key) = &rule.cancel_key {
         terms.cancel = Some(Cancellable {
             roster: cancel_roster(&head.tenant, &text_of(key, scope)?),
-            since: happened,
+            since: Moment { time: happened, ..Moment::default() },
         });
     }
     Ok(terms)

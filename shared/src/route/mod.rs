@@ -17,7 +17,7 @@ use crate::{
     dead_letter::{Reason, Refusal},
     event::{Event, Note},
     json::Json,
-    message::{Intent, Order},
+    message::{Intent, Moment, Order},
     recipient::{Audience, Recipient},
     template::{Expression, Scope},
     tenant::Tenant,
@@ -37,7 +37,7 @@ pub enum Task {
     /// Messages for each member of a group.
     Group(String, Box<Blueprint>),
     /// Cancel the messages on this roster.
-    Cancel(String),
+    Cancel(String, Moment),
 }
 
 #[derive(Default)]
@@ -77,7 +77,13 @@ pub fn plan(event_type: &EventType, event: &Event, context: Context) -> Result<P
     let scope = Scope::of(event);
     let order = event_type.order.as_ref().filter(|_| context.test_to.is_none());
     let place = order.map(|order| place::place(order, &event.head, &scope)).transpose()?;
+    let moment = || Moment {
+        time: event.head.time.unwrap_or(context.now),
+        arrived: context.now,
+        event: event.head.identity().digest.hex(8),
+    };
     let mut planner = Planner {
+        replacing: (!event_type.cancels.is_empty()).then(moment),
         event,
         scope,
         context,
@@ -97,7 +103,7 @@ pub fn plan(event_type: &EventType, event: &Event, context: Context) -> Result<P
     planner.plan.tasks.sort_by_key(|task| matches!(task, Task::Group(..)));
     for key in event_type.cancels.iter().filter(|_| is_real) {
         let key = text_of(key, &planner.scope).map_err(|problem| refuse("`cancels`", problem))?;
-        planner.plan.tasks.push(Task::Cancel(cancel_roster(&event.head.tenant, &key)));
+        planner.plan.tasks.push(Task::Cancel(cancel_roster(&event.head.tenant, &key), moment()));
     }
     Ok(planner.plan)
 }
@@ -122,6 +128,8 @@ struct Planner<'a> {
     event: &'a Event,
     scope: Scope<'a>,
     context: Context<'a>,
+    /// Set if the event cancels too. Without it, a cancellation of the same time covers its messages.
+    replacing: Option<Moment>,
     plan: Plan,
     planned: HashSet<crate::id::MessageId>,
 }
@@ -153,6 +161,11 @@ impl Planner<'_> {
         let channels = self.channels(rule)?;
         let mut blueprint = Blueprint::new(rule, channels, self.event, &self.scope, self.context)?;
         blueprint.place = self.plan.place.clone();
+        if let Some((cancellable, moment)) =
+            blueprint.terms.cancel.as_mut().zip(self.replacing.clone())
+        {
+            cancellable.since = moment;
+        }
         let named = match self.context.test_to {
             Some(tester) => vec![Named::One(Audience::Inline(Box::new(tester.clone())))],
             None => self.named(rule, &rule.to)?,
@@ -180,9 +193,8 @@ impl Planner<'_> {
             .and_then(|escalate| escalate.to.as_ref())
             .filter(|_| self.context.test_to.is_none())
         {
-            let (others, is_plain) =
-                (self.named(rule, to)?, |intent: &&Intent| intent.terms.follows.is_none());
-            let first: Vec<_> = intents.iter().filter(is_plain).map(|intent| intent.id).collect();
+            let others = self.named(rule, to)?;
+            let first: Vec<_> = intents.iter().map(|intent| intent.id).collect();
             let has_group = self
                 .plan
                 .tasks

@@ -98,6 +98,8 @@ impl Table {
     }
 
     pub async fn choices(&self, tenant: &str, recipient: &str) -> Result<Stored<Choices>> {
+        let address = crate::recipient::Address::any(recipient).map(|address| address.identity());
+        let recipient = address.as_deref().unwrap_or(recipient);
         self.get_or(Choices {
             of: Digest::of(&[tenant, recipient]).hex(16),
             preferences: Preferences::default(),

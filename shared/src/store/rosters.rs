@@ -11,7 +11,7 @@ use super::{Feed, Item, Key, Reader, Result, Stored, Table, Walk};
 use crate::{
     clock::Time,
     id::MessageId,
-    message::{MAX_HOLD, Throttle},
+    message::{MAX_HOLD, Moment, Throttle},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,9 +64,7 @@ impl Item for Lane {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Cancellation {
     pub roster: String,
-    pub at: Time,
-    /// The ledger of the event that cancelled, whose own messages are spared.
-    pub event: Option<Key>,
+    pub at: Moment,
     /// In words.
     pub by: String,
 }
@@ -77,7 +75,7 @@ impl Item for Cancellation {
     }
 
     fn expires(&self, retention: Duration) -> Option<Time> {
-        long_after(self.at, retention)
+        long_after(self.at.arrived, retention)
     }
 }
 

@@ -50,7 +50,7 @@ fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error
         ValueKind::None => Err(null_printed()),
         _ if let (AutoEscape::Custom(part), false) = (state.auto_escape(), value.is_safe()) => {
             match part.as_ref() {
-                "slack" => Ok(out.write_str(&slack::escape(&text_of(value)?))?),
+                "slack" => Ok(out.write_str(&slack::escape_value(&text_of(value)?))?),
                 _ => Ok(write!(out, "{OPEN}{}{CLOSE}", token_for(text_of(value)?))?),
             }
         }
@@ -70,6 +70,9 @@ fn default(value: &Value, fallback: Option<Value>, also_if_false: Option<bool>) 
 }
 
 pub(super) fn string(state: &mut State, value: &Value) -> Result<String, Error> {
+    if let Some(rendered) = value.as_str().filter(|_| value.is_safe()) {
+        return Ok(super::value::without_tokens(rendered));
+    }
     // Only the engine knows which lookup an undefined value came from.
     if value.is_undefined() { state.format(value.clone()) } else { text_of(value) }
 }

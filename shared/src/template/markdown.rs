@@ -26,25 +26,15 @@ pub struct Marked {
 
 pub fn render(template: &Template, scope: &Scope) -> Result<Marked, TemplateError> {
     let (source, values) = template.render_with_tokens(scope)?;
-    let fill = |text: &str, escape: fn(&str) -> String| {
-        let mut pieces = text.split(OPEN);
-        let first = pieces.next().unwrap_or_default().to_owned();
-        pieces.fold(first, |filled, piece| {
-            let token = piece
-                .split_once(CLOSE)
-                .and_then(|(index, rest)| Some((values.get(index.parse::<usize>().ok()?)?, rest)));
-            filled + &token.map_or(piece.to_owned(), |(value, rest)| escape(value) + rest)
-        })
-    };
-    let literal = |text: &str| fill(text, str::to_owned);
+    let literal = |text: &str| fill(text, &values, str::to_owned);
     let mut events = Vec::new();
     for event in Parser::new_ext(&source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
         events.push(match event {
             Event::Text(text) => Event::Text(literal(&text).into()),
             Event::Code(text) => Event::Code(literal(&text).into()),
-            Event::Html(html) | Event::InlineHtml(html) => {
-                Event::Html(fill(&html, |value| minijinja::HtmlEscape(value).to_string()).into())
-            }
+            Event::Html(html) | Event::InlineHtml(html) => Event::Html(
+                fill(&html, &values, |value| minijinja::HtmlEscape(value).to_string()).into(),
+            ),
             Event::Start(mut tag) => {
                 if let Tag::Link { dest_url, title, .. } | Tag::Image { dest_url, title, .. } =
                     &mut tag
@@ -64,6 +54,18 @@ pub fn render(template: &Template, scope: &Scope) -> Result<Marked, TemplateErro
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());
     Ok(Marked { html, text })
+}
+
+/// Puts each value in the place of its token.
+pub(super) fn fill(text: &str, values: &[String], escape: fn(&str) -> String) -> String {
+    let mut pieces = text.split(OPEN);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |filled, piece| {
+        let token = piece
+            .split_once(CLOSE)
+            .and_then(|(index, rest)| Some((values.get(index.parse::<usize>().ok()?)?, rest)));
+        filled + &token.map_or(piece.to_owned(), |(value, rest)| escape(value) + rest)
+    })
 }
 
 fn checked_link(url: String) -> Result<String, TemplateError> {

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 use super::{find, view::MessageView};
 use crate::{
     api::{App, Body, Operate, Problem, Result, Routes, TIME_LIMIT, request::Id},
-    message::Cancelled,
+    message::{Cancelled, Moment},
     route::cancel_roster,
     store::Cancellation,
 };
@@ -60,7 +60,8 @@ async fn cancel_by_key(
     Body(CancelKey { key }): Body<CancelKey>,
 ) -> Result<Json<CancelAnswer>> {
     let (roster, by) = (cancel_roster(caller.one_tenant(), &key), format!("key {}", caller.key.id));
-    let cancellation = Cancellation { roster, at: app.now(), event: None, by };
+    let at = Moment { time: app.now(), arrived: app.now(), event: by.clone() };
+    let cancellation = Cancellation { roster, at, by };
     app.record_cancellation(&cancellation).await?;
     let (mut answer, mut from) = (CancelAnswer { done: true, ..CancelAnswer::default() }, None);
     loop {
@@ -69,7 +70,7 @@ async fn cancel_by_key(
         answer.too_late += sweep.too_late;
         answer.done &= sweep.under_way == 0;
         from = sweep.next;
-        if from.is_none() || app.now() >= cancellation.at + TIME_LIMIT / 2 {
+        if from.is_none() || app.now() >= cancellation.at.time + TIME_LIMIT / 2 {
             return Ok(Json(CancelAnswer { done: answer.done && from.is_none(), ..answer }));
         }
     }
