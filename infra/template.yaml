@@ -27,6 +27,11 @@ Parameters:
     MinValue: 256
     MaxValue: 10240
     Default: 512
+  UnreachedThreshold:
+    Description: How many events or messages may find nobody in 15 minutes without an alarm.
+    Type: Number
+    MinValue: 0
+    Default: 10
 
 Globals:
   Function:
@@ -188,11 +193,23 @@ Resources:
           # The catalog chooses the sender; SES refuses one that is not verified.
           - Effect: Allow
             Action: ses:SendEmail
-            Resource: "*"
+            Resource:
+              - !Sub arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:identity/*
+              - !Sub arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:configuration-set/${ConfigurationSet}
           # A phone number has no ARN, so this allows SMS and nothing else.
           - Effect: Allow
             Action: sns:Publish
             NotResource: !Sub arn:${AWS::Partition}:sns:*:*:*
+          # Mobile push. A topic's name has no slash, so neither pattern matches one.
+          - Effect: Allow
+            Action: sns:Publish
+            Resource:
+              - !Sub arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:app/*
+              - !Sub arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:endpoint/*
+          # The SMTP password.
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:tocsin/${AWS::StackName}/*
 
   Consumer:
     Type: AWS::Serverless::Function
@@ -201,6 +218,10 @@ Resources:
       Description: Turns queued events into messages and makes the first attempt.
       CodeUri: functions/consumer
       Role: !GetAtt ConsumerRole.Arn
+      Environment:
+        Variables:
+          TOCSIN_CONFIGURATION_SET: !Ref ConfigurationSet
+          TOCSIN_URL: !GetAtt Api.ApiEndpoint
       Events:
         Intake:
           Type: SQS
@@ -250,6 +271,10 @@ Resources:
       Description: Does the work that has come due, and drains the dead queues into the table.
       CodeUri: functions/retrier
       Role: !GetAtt RetrierRole.Arn
+      Environment:
+        Variables:
+          TOCSIN_CONFIGURATION_SET: !Ref ConfigurationSet
+          TOCSIN_URL: !GetAtt Api.ApiEndpoint
       Events:
         Work:
           Type: SQS
@@ -336,8 +361,14 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt IngestLogs.Arn
+              # An event may cancel a message, which then leaves its lane.
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:PutItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:Query
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
@@ -351,6 +382,10 @@ Resources:
       CodeUri: functions/admin
       Role: !GetAtt AdminRole.Arn
       Timeout: 29
+      Environment:
+        Variables:
+          TOCSIN_CONFIGURATION_SET: !Ref ConfigurationSet
+          TOCSIN_URL: !GetAtt Api.ApiEndpoint
 
   AdminLogs:
     Type: AWS::Logs::LogGroup
@@ -502,7 +537,50 @@ Resources:
                 Action: sns:Publish
                 Resource: !Ref OutcomesTopic
 
-  # ---- HTTP API. The functions check keys themselves.
+  # ---- What SES reports about an email. `tocsin deploy` subscribes the intake queue to the topic.
+
+  ConfigurationSet:
+    Type: AWS::SES::ConfigurationSet
+    Properties:
+      Name: !Sub tocsin-${AWS::StackName}
+
+  # Not encrypted at rest: SES cannot use the key that AWS manages for SNS.
+  FeedbackTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      TopicName: !Sub ${AWS::StackName}-feedback
+
+  FeedbackTopicPolicy:
+    Type: AWS::SNS::TopicPolicy
+    Properties:
+      Topics: [!Ref FeedbackTopic]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: ses.amazonaws.com }
+            Action: sns:Publish
+            Resource: !Ref FeedbackTopic
+            Condition:
+              StringEquals:
+                aws:SourceAccount: !Ref AWS::AccountId
+              ArnEquals:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:configuration-set/${ConfigurationSet}
+
+  FeedbackDestination:
+    Type: AWS::SES::ConfigurationSetEventDestination
+    # SES publishes a test message as it creates this.
+    DependsOn: FeedbackTopicPolicy
+    Properties:
+      ConfigurationSetName: !Ref ConfigurationSet
+      EventDestination:
+        Name: feedback
+        Enabled: true
+        MatchingEventTypes: [bounce, complaint, reject]
+        SnsDestination: { TopicARN: !Ref FeedbackTopic }
+
+  # ---- HTTP API. The functions check keys and answer CORS themselves. Api must refer to no function,
+  # since the functions are given its URL.
 
   Api:
     Type: AWS::ApiGatewayV2::Api
@@ -603,6 +681,23 @@ Resources:
       Threshold: 0
       EvaluationPeriods: 1
       TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  UnreachedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-unreached
+      AlarmDescription: Events are finding nobody to tell. A publisher may have renamed a field.
+      Namespace: Tocsin
+      MetricName: Unreached
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Sum
+      Period: 900
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref UnreachedThreshold
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 

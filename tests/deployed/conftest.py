@@ -52,7 +52,10 @@ def _emulator_log(aws: Emulator) -> Iterator[None]:
         logged = log.read()
     print(logged)
     # Tocsin recovers from a refused call, so a missing permission might otherwise only slow a test.
-    assert "no identity-based policy allows" not in logged
+    refusals = [line for line in logged.splitlines() if "no identity-based policy allows" in line]
+    # A stack that is being deleted loses its policies while its functions may still be running.
+    deleted = [f"assumed-role/{name}-" for name in aws.deleted_stacks]
+    assert [line for line in refusals if not any(role in line for role in deleted)] == []
 
 
 @pytest.fixture(scope="session")

@@ -38,6 +38,7 @@ class Emulator:
         self.url = f"http://127.0.0.1:{self.port}"
         self.scratch = scratch
         self.log = scratch / "ministack.log"
+        self.deleted_stacks: list[str] = []
         self._session = boto3.Session("test", "test", region_name="us-east-1")
         with self.log.open("w") as log:
             self._process = subprocess.Popen(

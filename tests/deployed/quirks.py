@@ -18,6 +18,21 @@ def allow_batches(aws: Emulator, role: str) -> None:
     iam.put_role_policy(RoleName=role, PolicyName="batches", PolicyDocument=document)
 
 
+def allow_email(aws: Emulator, role: str) -> None:
+    """AWS authorises an email on its identity and configuration set; ministack on `*`."""
+    iam = aws.client("iam")
+    statements = []
+    for attached in iam.list_attached_role_policies(RoleName=role)["AttachedPolicies"]:
+        arn = attached["PolicyArn"]
+        version = iam.get_policy(PolicyArn=arn)["Policy"]["DefaultVersionId"]
+        policy = iam.get_policy_version(PolicyArn=arn, VersionId=version)["PolicyVersion"]
+        for statement in policy["Document"]["Statement"]:
+            if statement["Action"] == "ses:SendEmail":
+                statements.append(statement | {"Resource": "*"})
+    document = json.dumps({"Version": "2012-10-17", "Statement": statements})
+    iam.put_role_policy(RoleName=role, PolicyName="email", PolicyDocument=document)
+
+
 def close_topic(aws: Emulator, topic: str, like: str) -> None:
     """Ministack lets anyone publish to a topic that a template made. Other topics are closed."""
     sns = aws.client("sns")

@@ -9,6 +9,7 @@ import tomllib
 import urllib.error
 import urllib.request
 import uuid
+from email.message import Message
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,17 @@ def new_event(kind: str, to: Any, number: int = 7, source: str = "orders") -> di
 
 
 class Stack:
-    def __init__(self, aws: Emulator, bundle: Path, name: str, env: str | None = None) -> None:
+    def __init__(
+        self,
+        aws: Emulator,
+        bundle: Path,
+        name: str,
+        env: str | None = None,
+        catalog: Path = Path(__file__).parent / "catalog",
+    ) -> None:
         self.aws = aws
         self.name = name
-        self.catalog = shutil.copytree(Path(__file__).parent / "catalog", aws.scratch / name)
+        self.catalog = shutil.copytree(catalog, aws.scratch / name)
         self._bundle = bundle
         self._env = env
         self._remote: list[str] = []
@@ -78,6 +86,8 @@ class Stack:
         )
         for role in ("RelayRole", "SchedulerRole"):
             quirks.allow_batches(self.aws, self.resource(role))
+        for role in ("ConsumerRole", "RetrierRole", "AdminRole"):
+            quirks.allow_email(self.aws, self.resource(role))
 
     def tocsin(self, *arguments: str | Path) -> str:
         command = self.aws.command("env", *self._remote, self._bundle / "tocsin", *arguments)
@@ -93,18 +103,28 @@ class Stack:
         )
         return found["StackResourceDetail"]["PhysicalResourceId"]
 
-    def request(self, path: str, body: Any = None, *, keyed: bool = True) -> tuple[int, Any]:
-        """A GET, or with a body a POST. Answers the status and the JSON."""
+    def call(
+        self, method: str, path: str, headers: dict[str, str], body: bytes | None = None
+    ) -> tuple[int, Message, str]:
+        """Answers the status, the headers and the text."""
+        request = urllib.request.Request(self.url + path, body, headers, method=method)
+        try:
+            response = http.open(request, timeout=60)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            return response.status, response.headers, response.read().decode()
+
+    def request(
+        self, path: str, body: Any = None, *, keyed: bool = True, method: str = "POST"
+    ) -> tuple[int, Any]:
+        """A GET, unless it has a body. Answers the status and the JSON."""
         headers = {"Content-Type": "application/json"}
         if keyed:
             headers["Authorization"] = f"Bearer {self.key}"
         data = None if body is None else json.dumps(body).encode()
-        try:
-            response = http.open(urllib.request.Request(self.url + path, data, headers), timeout=60)
-        except urllib.error.HTTPError as refusal:
-            response = refusal
-        with response:
-            return response.status, json.load(response)
+        status, _, text = self.call("GET" if body is None else method, path, headers, data)
+        return status, json.loads(text)
 
     def get(self, path: str) -> Any:
         status, body = self.request(path)
@@ -140,6 +160,17 @@ class Stack:
 
         eventually(f"{queue} to drain", drained)
 
-    def run_scheduler(self) -> None:
-        answer = self.aws.client("lambda").invoke(FunctionName=self.resource("Scheduler"))
+    def payload(self, function: str) -> dict:
+        """What `make lambda` invokes a function with."""
+        text = (ROOT / "events" / f"{function}.json").read_text()
+        return json.loads(text.replace("TOCSIN_API_KEY", self.key))
+
+    def invoke(self, function: str, payload: dict) -> Any:
+        answer = self.aws.client("lambda").invoke(
+            FunctionName=self.resource(function.capitalize()), Payload=json.dumps(payload)
+        )
         assert "FunctionError" not in answer, answer["Payload"].read()
+        return json.load(answer["Payload"])
+
+    def run_scheduler(self) -> None:
+        self.invoke("scheduler", {})

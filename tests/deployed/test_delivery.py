@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from emulator import Emulator, eventually
-from stack import Stack, new_address, new_event
+from stack import TOPIC_PREFIX, Stack, new_address, new_event
 
 
 def test_an_event_published_to_sns_becomes_an_email(aws: Emulator, stack: Stack) -> None:
@@ -104,6 +104,32 @@ def test_an_sms_is_sent(aws: Emulator, stack: Stack) -> None:
     [message] = stack.finished_messages(event)
     assert message["status"] == "sent"
     assert aws.texts_to("+12025550142") == ["Your code is 4711"]
+
+
+# No push can succeed here: the endpoints that ministack makes do not have ARNs of AWS's shape.
+def test_a_push_endpoint_that_sns_does_not_know_is_suppressed(stack: Stack) -> None:
+    endpoint = TOPIC_PREFIX + "endpoint/GCM/shop/uninstalled"
+    event = new_event("CourierNearby", {"pushEndpoint": endpoint})
+    stack.publish(event)
+
+    [message] = stack.finished_messages(event)
+    assert (message["status"], message["attemptCount"]) == ("failed", 1)
+    eventually(
+        "the suppression",
+        lambda: endpoint in [each["address"] for each in stack.get("/suppressions")],
+    )
+
+
+def test_an_event_posted_over_http_cancels_a_waiting_message(stack: Stack) -> None:
+    to = {"email": new_address()}
+    reminder = new_event("CartLeft", to, 31)
+    assert stack.request("/events", reminder)[0] == 202
+    [message] = stack.get(f"/notifications?eventId={reminder['id']}")
+    assert message["status"] == "pending"
+
+    assert stack.request("/events", new_event("CartBought", to, 31))[0] == 202
+    [message] = stack.finished_messages(reminder)
+    assert message["status"] == "cancelled"
 
 
 @pytest.fixture

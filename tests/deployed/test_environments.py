@@ -28,6 +28,7 @@ def test_staging_writes_only_to_its_own_list(aws: Emulator, staging: Stack) -> N
 def test_the_table_outlives_its_stack(aws: Emulator, staging: Stack) -> None:
     cloudformation = aws.client("cloudformation")
     stack_id = cloudformation.describe_stacks(StackName=staging.name)["Stacks"][0]["StackId"]
+    aws.deleted_stacks.append(staging.name)
     cloudformation.delete_stack(StackName=stack_id)
 
     def deleted() -> bool:

@@ -13,9 +13,9 @@ from botocore.exceptions import ClientError
 from emulator import Emulator
 from stack import TOPIC_PREFIX, Stack
 
-DELIVERY = {"get", "query", "delete", "email", "sms"}
+DELIVERY = {"get", "query", "delete", "email", "sms", "push", "own secret"}
 ALLOWED = {
-    "Ingest": {"get"},
+    "Ingest": {"get", "query", "delete", "own secret"},
     "Relay": {"get", "queue work", "publish outcome"},
     "Consumer": DELIVERY,
     "Retrier": DELIVERY,
@@ -58,6 +58,7 @@ def is_allowed(call: Callable) -> bool:
 def test_a_role_allows_only_its_own_work(aws: Emulator, stack: Stack, function: str) -> None:
     client = borrow(aws, stack.resource(f"{function}Role"))
     dynamodb, ses, sns, sqs = map(client, ["dynamodb", "sesv2", "sns", "sqs"])
+    secrets = client("secretsmanager")
     table = {"TableName": stack.outputs["TableName"]}
     key = {"pk": {"S": "absent"}, "sk": {"S": "absent"}}
 
@@ -78,6 +79,9 @@ def test_a_role_allows_only_its_own_work(aws: Emulator, stack: Stack, function: 
         "scan": lambda: dynamodb.scan(**table, Limit=1),
         "email": lambda: ses.send_email(FromEmailAddress="no-reply@example.com", Content={}),
         "sms": lambda: sns.publish(PhoneNumber="+12025550100", Message=""),
+        "push": lambda: sns.publish(TargetArn=TOPIC_PREFIX + "endpoint/GCM/app/1", Message=""),
+        "own secret": lambda: secrets.get_secret_value(SecretId=f"tocsin/{stack.name}/smtp"),
+        "other secret": lambda: secrets.get_secret_value(SecretId="tocsin/other/smtp"),
         "publish outcome": lambda: sns.publish(
             TopicArn=stack.outputs["OutcomesTopicArn"], Message=""
         ),

@@ -72,8 +72,8 @@ def test_the_scheduler_prints_the_metrics_that_the_alarms_watch(
     report = eventually("the scheduler's metrics", reports)[-1]
     [declared] = report["_aws"]["CloudWatchMetrics"]
     [dimensions] = declared["Dimensions"]
-    names = [stack.resource("DeadLettersAlarm"), stack.resource("UnhealthyAlarm")]
-    alarms = aws.client("cloudwatch").describe_alarms(AlarmNames=names)["MetricAlarms"]
+    alarms = aws.client("cloudwatch").describe_alarms(AlarmNamePrefix=f"{stack.name}-")
+    alarms = [alarm for alarm in alarms["MetricAlarms"] if alarm["Namespace"] != "AWS/SQS"]
     assert {alarm["MetricName"] for alarm in alarms} == {m["Name"] for m in declared["Metrics"]}
     for alarm in alarms:
         assert alarm["Namespace"] == declared["Namespace"]
