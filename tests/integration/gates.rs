@@ -61,6 +61,7 @@ async fn a_paused_account_holds_messages_turns_health_bad_and_fails_them_after_7
         column(&client.list("/notifications/failed").await, "reasonCode"),
         ["held_too_long"; 2]
     );
+    assert!(client.list("/suppressions").await.is_empty());
 
     world.state().behaviour = Box::new(|_| Reply::Accepted(None));
     assert_eq!(

@@ -235,9 +235,14 @@ async fn email_fails_over_to_the_next_provider() {
         world::{Fault, World, record},
     };
     let settings = SETTINGS
-        .replace("[retry]", "providers = ['smtp', 'ses']\nsmtp.host = 'mail.example.com'\n[retry]");
+        .replace("[retry]", "providers = ['smtp', 'ses']\nsmtp = { host = 'mail.example.com', secret = 'login' }\n[retry]");
     let world = World::new(0, catalog_with(&[file("tocsin.toml", &settings)]));
     world.script(Fault::Denied, 9, |call| call.operation == "smtp");
+    // Only SMTP is given the credential.
+    world.state().behaviour = Box::new(|delivery| {
+        assert!(delivery.credential.is_none());
+        Reply::Accepted(None)
+    });
     world.consume(&[record("r", email("e", "a@example.com"))]).await;
     world.run(tocsin_core::clock::SECOND * 15).await;
     let client = world.client().await;

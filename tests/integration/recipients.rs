@@ -191,3 +191,23 @@ async fn erasing_by_address_covers_every_channel_and_spares_those_who_only_resem
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_scheduler_reports_events_that_reach_nobody_once() {
+    let world = World::usual();
+    world.state().scheduler_stopped = true;
+    for (id, to) in [
+        ("unknown", json!("u")),
+        ("null", json!(null)),
+        ("fine", json!({"email": "a@example.com"})),
+    ] {
+        world.enqueue(event(id, "Email", to));
+    }
+    let mut reported = 0;
+    for _ in 0..3 {
+        world.run(MINUTE).await;
+        let tick = world.invoke(async |host| host.relay.tick(host.deadline()).await).await;
+        reported += tick.unwrap().unwrap().1.get(tocsin_core::store::Counter::Unreached);
+    }
+    assert_eq!(reported, 2);
+}
