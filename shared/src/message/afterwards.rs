@@ -66,18 +66,7 @@ impl Message {
     pub fn cancel(&mut self, now: Time, by: &str) -> Cancelled {
         match self.status() {
             Status::Pending => {
-                let mut results = self.attempts().into_iter().filter_map(|attempt| attempt.result);
-                let is_in_doubt = results.any(|result| result.status == AttemptStatus::Unknown);
-                let doubt = if is_in_doubt {
-                    "an attempt may have gone out before it was cancelled "
-                } else {
-                    ""
-                };
-                self.end(
-                    now,
-                    Status::Cancelled,
-                    Reason::Cancelled.because(format!("{doubt}by {by}")),
-                );
+                self.end(now, Status::Cancelled, self.cancelled_by(by));
                 Cancelled::InTime
             }
             Status::Sending => Cancelled::UnderWay,
@@ -89,6 +78,14 @@ impl Message {
             }
             _ => Cancelled::Ended,
         }
+    }
+
+    pub fn cancelled_by(&self, by: &str) -> super::Why {
+        let mut results = self.attempts().into_iter().filter_map(|attempt| attempt.result);
+        let is_in_doubt = results.any(|result| result.status == AttemptStatus::Unknown);
+        let doubt =
+            if is_in_doubt { "an attempt may have gone out before it was cancelled " } else { "" };
+        Reason::Cancelled.because(format!("{doubt}by {by}"))
     }
 
     /// Notes what a provider has reported since. False if that is nothing new.

@@ -7,7 +7,7 @@
 use super::{Pipeline, Shift, clear::Stop};
 use crate::{
     event::Record,
-    message::{Cancelled, Reason, Status},
+    message::{Cancelled, Status},
     store::{Cancellation, Cursor, Item, Member, Result, Row, Stored},
 };
 
@@ -103,10 +103,9 @@ impl Shift<'_> {
             self.table.put(&member).await?;
         }
         match self.pipeline.cancellation_of(record).await? {
-            Some(cancellation) => Err(Stop::End(
-                Status::Cancelled,
-                Reason::Cancelled.because(format!("by {}", cancellation.by)),
-            )),
+            Some(cancellation) => {
+                Err(Stop::End(Status::Cancelled, record.message().cancelled_by(&cancellation.by)))
+            }
             None => Ok(()),
         }
     }

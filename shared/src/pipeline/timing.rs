@@ -35,6 +35,8 @@ impl Shift<'_> {
     }
 
     async fn respect_predecessors(&self, message: &Message, follows: &Follows) -> Result<(), Stop> {
+        // Before the read, which may be slow: what it shows is only known to hold from then.
+        let asked = self.now();
         let rows = self
             .table
             .rows(follows.messages.iter().map(|id| Kind::of_message(*id)).collect::<Vec<_>>())
@@ -86,7 +88,7 @@ impl Shift<'_> {
                 .or(earlier.ended_at().filter(|_| earlier.missed()))
         };
         match earlier.iter().filter_map(began).min().map(|began| began + after.0) {
-            Some(due) if due <= self.now() => Ok(()),
+            Some(due) if due <= asked => Ok(()),
             Some(due) => wait(due),
             None => wait(later().min(self.now() + after.0)),
         }

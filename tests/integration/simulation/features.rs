@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use serde_json::{Value, json};
 use tocsin_core::{
     channel::Channel,
-    clock::{SECOND, Time},
+    clock::Time,
     event::Record,
     message::{AttemptStatus, Message, Reason, Status, Step},
     store::{Item, Kind},
@@ -23,6 +23,8 @@ use crate::{
 
 pub const KINDS: [&str; 9] =
     ["Digest", "Digest", "Digest", "Remind", "Remind", "Done", "Done", "Alert", "Announce"];
+/// The most that an instance's clock is out, and a little.
+const SKEW: Duration = Duration::from_millis(3100);
 const UNREAD_FOR: Duration = Duration::from_secs(25);
 
 pub fn files() -> Vec<(String, String)> {
@@ -191,10 +193,11 @@ impl Checker<'_> {
                 .played
                 .read
                 .iter()
-                .any(|(id, at)| *id == first.intent.id.to_string() && *at + SECOND < due);
+                .any(|(id, at)| *id == first.intent.id.to_string() && *at + SKEW < due);
+            let mut calls = self.received.iter().filter(|call| call.message == second.intent.id);
             match second.attempts().first() {
-                Some(attempt) => ensure!(
-                    attempt.started >= due && !was_read_in_time,
+                Some(_) => ensure!(
+                    !was_read_in_time && calls.all(|call| call.at + SKEW >= due),
                     "escalation: {} was early or needless",
                     record.event.id
                 ),
