@@ -186,7 +186,7 @@ impl Pipeline {
 }
 
 fn about(tenant: &str, name: &str) -> Walk {
-    Walk::forwards(List::all_about(name).into_iter().map(|list| list.feed(Some(tenant))))
+    Walk::forwards(List::all_about(name).map(|list| list.feed(Some(tenant))))
 }
 
 /// The recipient that `record` has written out, if they go by `name`.
