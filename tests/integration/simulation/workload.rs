@@ -188,21 +188,24 @@ async fn settle(world: &World) -> bool {
             // One that is busy is still open next time.
             let _ = world.worker().pipeline.replay(letter, "operator", false).await;
         }
+        // Between two runs of the scheduler, with nothing on its way that could make more work.
+        for _ in 0..12 {
+            if world.is_idle() {
+                break;
+            }
+            world.run(SECOND * 5).await;
+        }
         let is_finished = |record: &Record| {
             record.fan_out().is_none()
                 && record.message.as_ref().is_none_or(|m| m.ended_at().is_some())
         };
         if exhausted.is_empty()
+            && world.is_idle()
             && world.stored::<Record>(&[Kind::Event, Kind::Message]).iter().all(|r| is_finished(r))
         {
-            // Between two runs of the scheduler, with nothing on its way.
-            for _ in 0..60 {
-                if world.is_idle() {
-                    world.run(MINUTE + SECOND * 3).await;
-                    return true;
-                }
-                world.run(SECOND * 5).await;
-            }
+            // The counters are folded by the next run.
+            world.run(MINUTE + SECOND * 3).await;
+            return true;
         }
     }
     false
