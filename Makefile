@@ -25,11 +25,12 @@ test-rust: build
 
 test-deployed: build
 
-# What needs system packages: RabbitMQ and Node.
+# What needs system packages: RabbitMQ, an SMTP server, Chromium and Node.
 test-system: lint-bench
 	tests/system-packages.sh
 	cargo build $(EVERYTHING) --features system
 	cargo test $(EVERYTHING) --features system --test integration -- bridge:: smtp::
+	$(MAKE) test-outside
 
 # The fault simulation, at length.
 soak:
@@ -40,4 +41,4 @@ soak:
 check-install:
 	tests/install.sh
 
-include infra/tools.mk tests/bench/bench.mk
+include infra/tools.mk tests/bench/bench.mk tests/system/system.mk

@@ -367,6 +367,7 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:BatchGetItem
                   - dynamodb:PutItem
+                  - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:Query
                 Resource: !GetAtt Table.Arn
@@ -434,10 +435,11 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             FilterCriteria:
               Filters:
-                # Events, messages, dead letters and the scheduler's heartbeat.
+                # Events, messages, dead letters, jobs and the scheduler's heartbeat.
                 - Pattern: >-
                     {"eventName": ["INSERT", "MODIFY"], "dynamodb": {"Keys": {"sk": {"S":
-                    [{"prefix": "e#"}, {"prefix": "m#"}, {"prefix": "d#"}, {"prefix": "beat"}]}}}}
+                    [{"prefix": "e#"}, {"prefix": "m#"}, {"prefix": "d#"}, {"prefix": "j#"},
+                    {"prefix": "beat"}]}}}}
 
   RelayLogs:
     Type: AWS::Logs::LogGroup

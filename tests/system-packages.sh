@@ -2,7 +2,7 @@
 # Installs the Debian packages that `make test-system` needs, if any is missing.
 set -euo pipefail
 
-packages=(rabbitmq-server openssl python3-aiosmtpd)
+packages=(rabbitmq-server openssl python3-aiosmtpd chromium)
 dpkg --status "${packages[@]}" >/dev/null 2>&1 && exit
 
 as_root=()

@@ -1,5 +1,6 @@
 //! The `tocsin` command, and the local stack that `tocsin dev` runs.
 
+mod aws_cli;
 pub mod commands;
 pub mod local;
 mod output;

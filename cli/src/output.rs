@@ -17,6 +17,22 @@ impl Output {
         print(&if self.json { format!("{data:#}") } else { for_people() });
     }
 
+    /// One field a line, and then those that are `texts`, whole.
+    pub fn fields(self, data: &Value, texts: &[&str]) {
+        self.print(data, || {
+            let fields = data.as_object().into_iter().flatten();
+            let short =
+                fields.filter(|(name, _)| !texts.contains(&name.as_str()) && *name != "html");
+            let mut lines: Vec<_> =
+                short.map(|(name, value)| format!("{name:13} {}", plain(value))).collect();
+            for (name, text) in texts.iter().filter_map(|name| Some((name, data[name].as_str()?))) {
+                lines.push(format!("\n── {name}"));
+                lines.extend(text.lines().map(|line| plain(&line.into())));
+            }
+            lines.join("\n")
+        });
+    }
+
     /// The named fields of each row.
     pub fn table(self, rows: Vec<Value>, columns: &[&str]) {
         let data = Value::from(rows);
@@ -60,8 +76,12 @@ fn heading(field: &str) -> String {
     field.chars().flat_map(spaced).collect::<String>().to_uppercase()
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn number(value: &Value) -> usize {
+    value.as_u64().unwrap_or(0) as usize
 }
 
 /// Drawn on standard error, and only if that is a terminal.

@@ -1,11 +1,15 @@
-//! Calls a running stack's API.
+//! Calls a running stack: by its API or, with AWS credentials, straight at its table.
 
-use std::{io::Write, time::Duration};
+use std::{
+    io::{self, Write},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
 use serde_json::Value;
-use tocsin_core::channel::webhook::http_client;
+use tocsin_core::{channel::webhook::http_client, clock::SystemClock, lambda::aws, store::Table};
 use url::Url;
 
 use crate::{commands::dev::DEFAULT_PORT, output::plain};
@@ -110,12 +114,30 @@ impl Remote {
         }
     }
 
-    /// Prints every page of a list.
+    /// A reader that has gone, such as `head`, is no error.
+    pub async fn print_all(
+        &self,
+        path: &[&str],
+        query: &[(&str, String)],
+        format: Format,
+    ) -> Result<()> {
+        match self.export(path, query, format, &mut std::io::stdout()).await {
+            Err(error)
+                if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// Writes every page of a list.
     pub async fn export(
         &self,
         path: &[&str],
         query: &[(&str, String)],
         format: Format,
+        out: &mut impl Write,
     ) -> Result<()> {
         let accept = if format == Format::Csv { "text/csv" } else { "application/x-ndjson" };
         let mut after = None;
@@ -140,7 +162,8 @@ impl Remote {
             } else {
                 &text
             };
-            if std::io::stdout().write_all(rows.as_bytes()).is_err() || after.is_none() {
+            out.write_all(rows.as_bytes())?;
+            if after.is_none() {
                 return Ok(());
             }
         }
@@ -170,4 +193,9 @@ pub fn query<'a>(
     pairs: impl IntoIterator<Item = (&'a str, Option<String>)>,
 ) -> Vec<(&'a str, String)> {
     pairs.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+pub async fn table_named(name: &str) -> Result<Table> {
+    let client = aws::dynamodb(&aws::loader()?.load().await);
+    Ok(Table::new(client, name, Arc::new(SystemClock), Duration::ZERO))
 }

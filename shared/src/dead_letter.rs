@@ -7,12 +7,14 @@ use crate::{
     event::{Blob, Head},
     id::DeadLetterId,
     intake::Arrival,
-    store::Chunks,
     text::shorten,
 };
 
 /// How much of its body a dead letter shows in a list, in bytes.
 pub const PREVIEW: usize = 500;
+
+/// Keeps a letter within one table item.
+const MAX_HISTORY: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -66,12 +68,23 @@ pub struct DeadLetter {
     /// The original text, as a JSON string.
     pub body: Blob,
     pub preview: String,
+    /// What is replayed in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Correction>,
     /// Whether an outcome is published. Not if that could feed a loop.
     pub announce: bool,
     #[serde(default)]
     pub history: Vec<Handling>,
     /// When to delete a closed letter together with its chunks.
     pub review: Option<Time>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Correction {
+    /// As a JSON string.
+    pub body: Blob,
+    /// The tenant of the key that made it, whose events are all that it may hold.
+    pub confined_to: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,6 +107,7 @@ pub struct Handling {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Handled {
+    Corrected,
     Replayed,
     Discarded,
     RefusedAgain(Refusal),
@@ -117,9 +131,20 @@ impl DeadLetter {
         }
     }
 
-    pub fn set_body(&mut self, body: &str, chunks: &mut Chunks) {
-        self.body = chunks.add(serde_json::to_string(body).expect("a string"));
-        self.preview = shorten(body, PREVIEW);
+    pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
+        [&self.body].into_iter().chain(self.correction.as_ref().map(|it| &it.body))
+    }
+
+    /// As much of its body as needs no further read, to search in. It may still be escaped as JSON.
+    pub fn text_at_hand(&self) -> &str {
+        match &self.body {
+            Blob::Inline(json) => json.get(),
+            Blob::Chunked { .. } => &self.preview,
+        }
+    }
+
+    pub fn closed_at(&self) -> Option<Time> {
+        self.history.last().filter(|_| self.status() != Status::Open).map(|handling| handling.at)
     }
 
     pub fn status(&self) -> Status {
@@ -139,9 +164,12 @@ impl DeadLetter {
         again.unwrap_or(&self.refusal)
     }
 
-    /// Adds to the history, unless the letter is closed or a replay only met the same refusal.
+    /// Adds to the history, unless the letter is closed or a replay only met the same refusal. A
+    /// history that is full takes only what closes it.
     pub fn record(&mut self, now: Time, by: &str, result: Handled) -> bool {
+        let closes = matches!(result, Handled::Replayed | Handled::Discarded);
         let is_news = self.status() == Status::Open
+            && (closes || self.history.len() < MAX_HISTORY)
             && result != Handled::RefusedAgain(self.current_refusal().clone());
         if is_news {
             let at = now.max(self.history.last().map_or(self.at, |last| last.at));

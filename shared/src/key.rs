@@ -88,7 +88,7 @@ impl ApiKey {
     }
 
     /// Compares hashes, so the time it takes says nothing useful about the secret.
-    pub fn opens_with(&self, secret: &Secret, now: Time) -> bool {
-        self.hash == secret.digest().hex(32) && self.is_live(now)
+    pub fn opens_with(&self, secret: &Secret) -> bool {
+        self.hash == secret.digest().hex(32)
     }
 }

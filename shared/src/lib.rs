@@ -3,6 +3,7 @@
 //! Dependencies point one way: [`lambda`] and [`api`], then [`pipeline`], then [`store`] and
 //! [`channel`], then the plain types, which do no I/O and are told the time.
 
+pub mod action;
 pub mod api;
 pub mod catalog;
 pub mod channel;
@@ -11,14 +12,17 @@ pub mod compose;
 pub mod dead_letter;
 pub mod drift;
 pub mod event;
+pub mod filter;
 pub mod id;
 pub mod intake;
+pub mod job;
 pub mod json;
 pub mod key;
 pub mod lambda;
 pub mod message;
 pub mod outcome;
 pub mod pass;
+pub mod pause;
 pub mod pipeline;
 pub mod preferences;
 pub mod recipient;
@@ -28,4 +32,5 @@ pub mod store;
 pub mod template;
 pub mod tenant;
 pub mod text;
+pub mod trace;
 pub mod trail;

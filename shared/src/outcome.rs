@@ -8,6 +8,7 @@ use crate::{
     event::HOPS,
     message::{Message, Step, Why},
     text::name_of,
+    trace::Trace,
     trail::{Happening, What},
 };
 
@@ -25,8 +26,9 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The outcome that reports `happening`, if it is of a kind that is reported.
-    pub fn of(happening: &Happening) -> Option<Outcome> {
+    /// The outcome that reports `happening`, if it is of a kind that is reported. It names its own
+    /// span if `is_traced`, and else passes on the publisher's.
+    pub fn of(happening: &Happening, is_traced: bool) -> Option<Outcome> {
         let (kind, subject, mut data) = match happening.what {
             What::Step(message, index, step) => {
                 let (verb, why) = match step {
@@ -63,7 +65,8 @@ impl Outcome {
             event["tenant"] = json!(cause.tenant);
             event["correlationid"] = json!(cause.correlation_id());
             event["causationid"] = json!(cause.id);
-            if let Some(traceparent) = &cause.traceparent {
+            let own = is_traced.then(|| Trace::of(cause).of_outcome(happening));
+            if let Some(traceparent) = own.as_ref().or(cause.traceparent.as_ref()) {
                 event["traceparent"] = json!(traceparent);
             }
         }
@@ -82,13 +85,12 @@ impl Outcome {
 }
 
 fn about(message: &Message, index: usize, why: Option<&Why>) -> serde_json::Value {
-    let so_far = &message.history()[..index];
     json!({
         "messageId": message.intent.id,
         "rule": message.intent.rule,
         "recipient": message.recipient(),
         "channel": message.intent.channel,
-        "attemptCount": so_far.iter().filter(|entry| matches!(entry.step, Step::Start(_))).count(),
+        "attemptCount": message.attempts_before(index),
         "reason": why.map(|why| why.reason),
         "detail": why.map(|why| &why.detail),
     })

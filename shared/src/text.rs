@@ -69,3 +69,17 @@ pub fn name_of(variant: impl serde::Serialize) -> String {
         _ => unreachable!("only unit variants have a name"),
     }
 }
+
+/// Whether `word` stands in `text` on its own, and not as part of a longer name.
+pub fn mentions(text: &str, word: &str) -> bool {
+    let (text, word) = (text.to_lowercase(), word.to_lowercase());
+    let goes_on =
+        |next: Option<char>| next.is_some_and(|c| c.is_alphanumeric() || "-_".contains(c));
+    text.match_indices(&word).any(|(at, _)| {
+        !goes_on(text[..at].chars().next_back()) && !goes_on(text[at + word.len()..].chars().next())
+    })
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

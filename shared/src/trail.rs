@@ -4,6 +4,7 @@
 //! stable ids and lets counters ignore repeats.
 
 use crate::{
+    action::Action,
     clock::Time,
     dead_letter::{DeadLetter, Handled, Handling},
     event::{Head, Ledger, Record},
@@ -25,6 +26,7 @@ pub enum What<'a> {
     Step(&'a Message, usize, &'a Step),
     DeadLettered(&'a DeadLetter),
     Handled(&'a DeadLetter, usize, &'a Handling),
+    Acted(&'a Action),
 }
 
 /// A happening in words.
@@ -40,6 +42,14 @@ impl<'a> Happening<'a> {
         match self.what {
             What::Created(message) | What::Step(message, ..) => Some(message),
             _ => None,
+        }
+    }
+
+    pub fn tenant(&self) -> Option<&'a str> {
+        match self.what {
+            What::DeadLettered(letter) | What::Handled(letter, ..) => letter.tenant(),
+            What::Acted(action) => action.tenant.as_deref(),
+            _ => self.event.map(|event| event.tenant.as_str()),
         }
     }
 
@@ -73,12 +83,17 @@ impl<'a> Happening<'a> {
             What::Handled(_, _, handling) => Told {
                 by: Some(&handling.by),
                 ..match &handling.result {
+                    Handled::Corrected => told("dead_letter.corrected", None),
                     Handled::Replayed => told("dead_letter.replayed", None),
                     Handled::Discarded => told("dead_letter.discarded", None),
                     Handled::RefusedAgain(why) => {
                         told("dead_letter.refused", Some(why.to_string()))
                     }
                 }
+            },
+            What::Acted(action) => Told {
+                by: Some(&action.by),
+                ..told(&format!("operator.{}", action.name), Some(action.detail.clone()))
             },
         }
     }
@@ -93,6 +108,7 @@ impl<'a> Happening<'a> {
             What::Step(message, index, _) => (message.intent.id.to_string(), index + 1),
             What::DeadLettered(letter) => (letter.id.to_string(), 0),
             What::Handled(letter, index, _) => (letter.id.to_string(), index + 1),
+            What::Acted(action) => (action.id.to_string(), 0),
         };
         Digest::of(&[&subject, &position.to_string(), &self.at.0.to_string()])
     }
@@ -123,5 +139,11 @@ impl DeadLetter {
             trail.push(happening(handling.at, What::Handled(self, index, handling)));
         }
         trail
+    }
+}
+
+impl Action {
+    pub fn trail(&self) -> Vec<Happening<'_>> {
+        vec![Happening { at: self.at, event: None, what: What::Acted(self) }]
     }
 }

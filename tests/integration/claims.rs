@@ -147,7 +147,10 @@ async fn work_that_keeps_failing_ends_as_a_dead_letter_and_replay_resumes_it() {
         assert_eq!(world.state().struck[&Fault::Denied], failures, "it is not tried for ever");
 
         world.end_script();
-        assert_eq!(client.post("/dead-letters/replay", "{}").await.expect(200)["closed"], 1);
+        assert_eq!(
+            client.post("/dead-letters/replay", "{}").await.expect(200)["job"]["changed"],
+            1
+        );
         assert_eq!(outcome(&world).await, statuses(&["sent"], 1));
     }
 }
@@ -159,7 +162,7 @@ async fn discarding_work_that_was_set_aside_cancels_its_message() {
     world.script(Fault::Denied, 999, |call| call.is_claim());
     client.post("/events", email("e", ADDRESS)).await.expect(202);
     world.run(MINUTE * 10).await;
-    assert_eq!(client.post("/dead-letters/discard", "{}").await.expect(200)["closed"], 1);
+    assert_eq!(client.post("/dead-letters/discard", "{}").await.expect(200)["job"]["changed"], 1);
     assert_eq!(client.message("e").await["status"], "cancelled");
 }
 

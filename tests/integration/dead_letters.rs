@@ -57,7 +57,7 @@ async fn filters_pick_what_is_listed_and_discarded() {
     discard(json!([])).await.expect(400);
     assert_eq!(discard(json!({"ids": []})).await.expect(200)["matched"], 0);
     assert_eq!(discard(json!({"dryRun": true})).await.expect(200)["matched"], 3);
-    assert_eq!(discard(json!({"reason": "unknown_type"})).await.expect(200)["closed"], 2);
+    assert_eq!(discard(json!({"reason": "unknown_type"})).await.expect(200)["job"]["changed"], 2);
     assert_eq!(column(&app.list("/dead-letters").await, "reason"), ["malformed"]);
     let actions = column(&app.list("/notifications/audit?eventId=1").await, "action");
     assert_eq!(actions, ["dead_letter.discarded", "dead_letter.created"]);

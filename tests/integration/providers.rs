@@ -21,12 +21,14 @@ use crate::support::{Receiver, SETTINGS, catalog_with, file};
 fn config(url: &str) -> SdkConfig {
     let credentials =
         SharedCredentialsProvider::new(Credentials::new("a", "b", None, None, "test"));
-    (SdkConfig::builder().behavior_version(aws::behavior()).http_client(aws::http_client()))
-        .region(Region::new("eu-west-1"))
-        .credentials_provider(credentials)
-        .retry_config(aws_config::retry::RetryConfig::standard())
-        .endpoint_url(url)
-        .build()
+    (SdkConfig::builder()
+        .behavior_version(aws::behavior())
+        .http_client(aws::http_client().unwrap()))
+    .region(Region::new("eu-west-1"))
+    .credentials_provider(credentials)
+    .retry_config(aws_config::retry::RetryConfig::standard())
+    .endpoint_url(url)
+    .build()
 }
 
 /// The first provider of `channel`, with the service at `url` and `email` added under `[email]`.

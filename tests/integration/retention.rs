@@ -29,7 +29,7 @@ async fn a_repeat_that_comes_after_its_record_expired_is_too_old_until_an_operat
     app.enqueue(&event).await;
     app.advance("400d").await;
     assert_eq!(column(&app.list("/dead-letters").await, "reason"), ["too_old"]);
-    assert_eq!(app.post("/dead-letters/replay", "{}").await.expect(200)["closed"], 0);
+    assert_eq!(app.post("/dead-letters/replay", "{}").await.expect(200)["job"]["changed"], 0);
     assert_eq!(app.sent().await.len(), 1);
 
     app.post("/dead-letters/replay", json!({"force": true})).await.expect(200);

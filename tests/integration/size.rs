@@ -25,7 +25,7 @@ async fn an_event_of_nearly_a_mebibyte_is_replayable_retried_and_delivered_whole
     app.enqueue(&large).await;
 
     app.deploy(&[event_file("Large", "", &rule("rule", "'webhook'"))]).await;
-    assert_eq!(app.post("/dead-letters/replay", "{}").await.expect(200)["closed"], 1);
+    assert_eq!(app.post("/dead-letters/replay", "{}").await.expect(200)["job"]["changed"], 1);
     app.post("/events", &large).await.expect(200);
     app.advance("1m").await;
     assert_eq!(receiver.count(), 2);

@@ -9,9 +9,10 @@ use serde_json::json;
 use tocsin_core::{
     catalog::{self, Fault, Loaded},
     drift::{self, Estate, Findings},
+    text::count,
 };
 
-use crate::output::{Output, count, plain};
+use crate::output::{Output, plain};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -62,7 +63,7 @@ impl Check {
         let counts = [
             count(loaded.declarations.len(), "type"),
             count(loaded.catalog.rules, "rule"),
-            count(loaded.examples().len(), "example"),
+            count(loaded.catalog.examples.len(), "example"),
         ];
         Ok((findings, format!("No faults in {}.", counts.join(", "))))
     }

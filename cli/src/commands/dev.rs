@@ -45,7 +45,7 @@ impl Dev {
         log_problems();
         let files = self.files();
         let loaded = loaded(&self.catalog, self.env.as_deref())?;
-        let examples = self.examples.then(|| loaded.examples());
+        let examples = self.examples.then(|| loaded.catalog.examples.clone());
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await;
         let listener = listener.with_context(|| format!("cannot listen on port {}", self.port))?;
         let url = format!("http://{}", listener.local_addr()?);
@@ -59,7 +59,7 @@ impl Dev {
         if given.is_none() {
             print(&format!("  export TOCSIN_API_KEY={}", stack.key.expose()));
         }
-        print("");
+        print(&format!("\nSign in to the console with that key: {url}/console\n"));
 
         let demonstrate = async {
             if let Some(examples) = examples {
@@ -76,7 +76,7 @@ impl Dev {
 
     async fn demonstrate(&self, stack: &Stack, url: &str, examples: Vec<Example>) -> Result<()> {
         let remote = Remote::new(url, stack.key.expose())?;
-        for Example { source, id, body } in examples {
+        for Example { source, id, body, .. } in examples {
             print(&send::describe(
                 &send::publish(&remote, body, &id, &[("source", source)]).await?,
             ));
@@ -89,7 +89,7 @@ impl Dev {
             "\n{}\n\nIn another terminal, with the variables above, try:\n\n  \
              {curl} $TOCSIN_URL/dev/sent\n  \
              {curl} $TOCSIN_URL/dev/clock -d '{{\"advance\": \"2d\"}}'\n  \
-             {tocsin} messages --status failed\n  \
+             {tocsin} status\n  \
              {tocsin} --help\n\n\
              Edit anything in {} and it is reloaded. Ctrl-C stops the stack.\n",
             table(&messages, messages::COLUMNS),

@@ -1,18 +1,16 @@
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tocsin_core::{
-    clock::{SystemClock, Time},
+    action::{Action, BY_AWS},
+    clock::Time,
     key::{ApiKey, Role, Secret},
     lambda::aws,
-    store::Table,
 };
 
 use crate::{
     output::{Output, plain},
-    remote::{Remote, query},
+    remote::{Remote, query, table_named},
 };
 
 const COLUMNS: &[&str] = &["id", "name", "tenant", "role", "createdAt", "expiresAt", "revokedAt"];
@@ -21,8 +19,11 @@ const COLUMNS: &[&str] = &["id", "name", "tenant", "role", "createdAt", "expires
 pub enum Keys {
     /// Make an admin key with AWS credentials alone: the first key, or one after a lockout
     Bootstrap {
-        #[arg(long, value_name = "NAME")]
-        stack: String,
+        #[arg(long, value_name = "NAME", required_unless_present = "table")]
+        stack: Option<String>,
+        /// For a stack that adopted its table
+        #[arg(long, value_name = "NAME", conflicts_with = "stack")]
+        table: Option<String>,
     },
     /// Make a key, and show it this once
     Create {
@@ -64,7 +65,11 @@ impl Keys {
         let only = |field: &str, data: Value| output.print(&data, || plain(&data[field]));
         let remote = Remote::from_env;
         match self {
-            Keys::Bootstrap { stack } => only("key", bootstrap(&stack).await?),
+            Keys::Bootstrap { stack, table } => {
+                let table =
+                    table.unwrap_or_else(|| aws::table_of_stack(&stack.unwrap_or_default()));
+                only("key", bootstrap(&table).await?)
+            }
             Keys::Create { role, tenant, name, expires } => {
                 let expires = expires.map(|time| time.to_string());
                 let request =
@@ -105,13 +110,23 @@ impl Keys {
     }
 }
 
-async fn bootstrap(stack: &str) -> Result<Value> {
-    let (client, name) = (aws::dynamodb(&aws::config().await), aws::table_of_stack(stack));
-    let table = Table::new(client, &name, Arc::new(SystemClock), Default::default());
+async fn bootstrap(name: &str) -> Result<Value> {
+    let table = table_named(name).await?;
     let secret = Secret::generate();
     let mut key = ApiKey::new(&secret, Role::Admin, table.now());
     key.name = Some("bootstrap".to_owned());
-    table.put(&key).await.with_context(|| {
+    let action = Action::new(
+        key.created,
+        BY_AWS,
+        None,
+        "create_key",
+        &format!("key {}, with the admin role", key.id),
+    );
+    let write = async {
+        table.put(&action).await?;
+        table.put(&key).await
+    };
+    write.await.with_context(|| {
         format!("cannot write to the table {name}; check the stack name, region and credentials")
     })?;
     Ok(json!({"key": secret.expose(), "id": key.id, "role": key.role}))

@@ -1,5 +1,6 @@
 use anyhow::Result;
 
+use super::filters::MessageFilters;
 use crate::{
     output::Output,
     remote::{Remote, query},
@@ -9,15 +10,11 @@ pub(super) const COLUMNS: &[&str] = &["id", "type", "channel", "recipient", "sta
 
 #[derive(clap::Args)]
 pub struct Messages {
-    #[arg(long, value_name = "ID")]
-    event: Option<String>,
-    #[arg(long)]
-    recipient: Option<String>,
     /// pending, sending, sent, failed, skipped or cancelled
     #[arg(long)]
     status: Option<String>,
-    #[arg(long)]
-    tenant: Option<String>,
+    #[command(flatten)]
+    filters: MessageFilters,
     /// The most to show
     #[arg(long, default_value_t = 50)]
     limit: usize,
@@ -25,12 +22,7 @@ pub struct Messages {
 
 impl Messages {
     pub async fn run(self, output: Output) -> Result<()> {
-        let filters = query([
-            ("eventId", self.event),
-            ("recipient", self.recipient),
-            ("status", self.status),
-            ("tenant", self.tenant),
-        ]);
+        let filters = [self.filters.query(), query([("status", self.status)])].concat();
         let messages =
             Remote::from_env()?.list(&["notifications"], &filters, self.limit.max(1)).await?;
         output.table(messages, COLUMNS);

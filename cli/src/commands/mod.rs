@@ -5,14 +5,23 @@ mod check;
 mod deploy;
 pub(crate) mod dev;
 mod dlq;
+mod doctor;
+mod filters;
 mod import;
 mod init;
+mod jobs;
 mod keys;
 mod map;
 mod messages;
+mod pause;
 mod preview;
+mod purge;
 mod recipients;
+mod reports;
+mod retry;
 mod send;
+mod status;
+mod why;
 
 use std::process::ExitCode;
 
@@ -37,13 +46,33 @@ pub enum Command {
     Dev(dev::Dev),
     /// Publish events
     Send(send::Send),
+    /// Show health, and what has failed by cause
+    Status(status::Status),
+    /// Tell what became of an event, or of a person's messages
+    Why(why::Why),
     /// List messages
     Messages(messages::Messages),
+    /// Retry failed messages
+    Retry(retry::Retry),
     /// Import, export and erase recipients
     Recipients(recipients::Recipients),
-    /// Look at, replay and discard dead letters
+    /// Look at, correct, replay and discard dead letters
     #[command(subcommand)]
     Dlq(dlq::Dlq),
+    /// List, follow and cancel jobs
+    Jobs(jobs::Jobs),
+    /// Hold back the messages of a channel, a type or a tenant
+    Pause(pause::Pause),
+    /// Lift a pause
+    Resume(pause::Scope),
+    /// Count by tenant, date, type and channel
+    Stats(reports::Stats),
+    /// List what operators have done
+    Audit(reports::Audit),
+    /// Print a whole list as CSV or JSON Lines
+    Export(reports::Export),
+    /// Delete finished records before they expire
+    Purge(purge::Purge),
     /// Manage API keys and webhook secrets
     #[command(subcommand)]
     Keys(keys::Keys),
@@ -52,6 +81,8 @@ pub enum Command {
     Bridge(bridge::Bridge),
     /// Check a catalog and ship it to AWS
     Deploy(deploy::Deploy),
+    /// Check a deployed stack against its catalog and its account
+    Doctor(doctor::Doctor),
     /// Write a catalog as the one file that the functions read
     Pack(deploy::Pack),
 }
@@ -72,7 +103,18 @@ impl Command {
             Command::Messages(command) => command.run(output).await.map(|()| true),
             Command::Dlq(command) => command.run(output).await,
             Command::Keys(command) => command.run(output).await.map(|()| true),
-            Command::Deploy(command) => command.run().map(|()| true),
+            Command::Status(command) => command.run(output).await.map(|()| true),
+            Command::Why(command) => command.run(output).await,
+            Command::Retry(command) => command.run(output).await,
+            Command::Jobs(command) => command.run(output).await,
+            Command::Pause(command) => command.run(output).await.map(|()| true),
+            Command::Resume(scope) => scope.resume(output).await,
+            Command::Stats(command) => command.run(output).await.map(|()| true),
+            Command::Audit(command) => command.run(output).await.map(|()| true),
+            Command::Export(command) => command.run(output).await.map(|()| true),
+            Command::Purge(command) => command.run(output).await,
+            Command::Doctor(command) => command.run(output),
+            Command::Deploy(command) => command.run().await.map(|()| true),
             Command::Pack(command) => command.run().map(|()| true),
         }?;
         Ok(if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -3,10 +3,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::Method;
 use serde_json::{Value, json};
-use tocsin_core::recipient::{SheetRow, read_sheet};
+use tocsin_core::{
+    recipient::{SheetRow, read_sheet},
+    text::count,
+};
 
 use crate::{
-    output::{Output, count, plain, print, progress},
+    output::{Output, plain, print, progress},
     remote::{Format, Remote, query},
 };
 
@@ -48,7 +51,7 @@ impl Recipients {
         match self.action {
             Action::Export { format } => {
                 remote
-                    .export(
+                    .print_all(
                         &["recipients"],
                         &tenant,
                         if output.json { Format::Jsonl } else { format },

@@ -7,10 +7,11 @@ use tocsin_core::{
     id::{Digest, random_bytes},
     json::Json,
     recipient::Address,
+    text::count,
 };
 
 use crate::{
-    output::{Output, count, plain},
+    output::{Output, plain},
     remote::{Answer, Remote, query},
 };
 

@@ -61,13 +61,14 @@ impl Capture {
         })
     }
 
-    /// Oldest first.
-    pub fn sent(&self) -> Result<Vec<Value>> {
+    /// The `last` so many, oldest first.
+    pub fn sent(&self, last: usize) -> Result<Vec<Value>> {
         let bytes = fs::read(&self.path)?;
-        Ok(bytes
-            .split(|&byte| byte == b'\n')
-            .filter_map(|line| serde_json::from_slice(line).ok())
-            .collect())
+        let lines = bytes.rsplit(|&byte| byte == b'\n');
+        let mut sent: Vec<_> =
+            lines.filter_map(|line| serde_json::from_slice(line).ok()).take(last).collect();
+        sent.reverse();
+        Ok(sent)
     }
 
     pub fn outcomes(&self) -> Vec<Value> {

@@ -93,15 +93,15 @@ impl Stack {
         };
         let deployment = parts.deploy(catalog).await?;
         // The stream is in memory, and may have held records when the last process ended.
-        let relay = &deployment.relay;
-        relay.ask_for_rebuild(relay.last_seen().await? - MINUTE).await?;
+        let table = &deployment.worker.pipeline.table;
+        table.ask_for_rebuild(table.last_relayed().await? - MINUTE).await?;
 
         // Kept, so that the key in a user's shell still works after a restart.
         let own_key = || kept(&data.join("key"), || Secret::generate().expose().to_owned());
         let key = options.key.map_or_else(|| own_key().map(|key| key.as_str().into()), Ok)?;
-        let mut admin = ApiKey::new(&key, Role::Admin, relay.pipeline.now());
+        let mut admin = ApiKey::new(&key, Role::Admin, table.now());
         admin.name = Some("dev".to_owned());
-        relay.pipeline.table.put(&admin).await?;
+        table.put(&admin).await?;
 
         let stack = Arc::new(Stack {
             key,

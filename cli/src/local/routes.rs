@@ -52,7 +52,8 @@ fn broken(error: anyhow::Error) -> Problem {
 
 async fn forward(State(stack): State<Arc<Stack>>, request: Request) -> Result<Response> {
     // A test should not have to wait for the scheduler.
-    if request.uri().path().starts_with("/notifications/stats") {
+    let path = request.uri().path();
+    if path.starts_with("/notifications/stats") || path == "/tenants" {
         stack.count().await.map_err(broken)?;
     }
     Ok(stack.deployment().router.clone().oneshot(request).await.into_response())
@@ -89,8 +90,17 @@ async fn clock(Owner(stack): Owner, Body(by): Body<Advance>) -> Result<Json<Valu
     Ok(Json(json!({"now": now.to_string()})))
 }
 
-async fn sent(Owner(stack): Owner) -> Result<Json<Vec<Value>>> {
-    stack.parts.capture.sent().map(Json).map_err(broken)
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Tail {
+    last: Option<usize>,
+}
+
+async fn sent(
+    Owner(stack): Owner,
+    Params(Tail { last }): Params<Tail>,
+) -> Result<Json<Vec<Value>>> {
+    stack.parts.capture.sent(last.unwrap_or(usize::MAX)).map(Json).map_err(broken)
 }
 
 async fn outcomes(Owner(stack): Owner) -> Json<Vec<Value>> {

@@ -28,11 +28,16 @@ struct Filter {
     event_id: Option<String>,
     correlation_id: Option<String>,
     message_id: Option<Uuid>,
+    /// Only what operators asked for.
+    #[serde(default)]
+    operators: bool,
+    /// Only what this key asked for.
+    by: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct AuditEntry {
+pub(super) struct AuditEntry {
     id: Uuid,
     /// When the step began. An attempt's result has the time of its start.
     at: Stamp,
@@ -52,7 +57,7 @@ struct AuditEntry {
 }
 
 impl AuditEntry {
-    fn of(happening: &Happening) -> Self {
+    pub fn of(happening: &Happening) -> Self {
         let (event, message) = (happening.event, happening.message());
         let told = happening.tell();
         AuditEntry {
@@ -61,7 +66,7 @@ impl AuditEntry {
             action: told.action,
             detail: told.detail,
             by: told.by.map(str::to_owned),
-            tenant: event.map(|event| event.tenant.clone()),
+            tenant: happening.tenant().map(str::to_owned),
             event_id: event.map(|event| event.id.clone()),
             event_type: event.map(|event| event.kind.clone()),
             correlation_id: event.map(|event| event.correlation_id().to_owned()),
@@ -86,10 +91,18 @@ async fn audit(
     app: App,
     caller: Read,
     listing: Listing<200, 1000>,
-    Params(Filter { event_id, correlation_id, message_id }): Params<Filter>,
+    Params(Filter { event_id, correlation_id, message_id, operators, by }): Params<Filter>,
 ) -> Result<Response> {
     let message_id = message_id.map(MessageId);
-    let filter = AuditFilter { tenant: caller.tenant, event_id, correlation_id, message_id };
+    let only_actions = operators || by.is_some();
+    let filter = AuditFilter {
+        tenant: caller.tenant,
+        event_id,
+        correlation_id,
+        message_id,
+        only_actions,
+        by,
+    };
     let page = app.audit(&filter, listing.from.as_ref(), listing.take, AuditEntry::of).await?;
     Ok(listing.respond(page))
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use axum::{
     extract::FromRequestParts,
-    http::{StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode, header, request::Parts},
 };
 
-use super::{Problem, Result, request::query_value};
+use super::{Problem, Result, console::session::Session, request::query_value};
 use crate::{
+    action::Action,
     event::DEFAULT_TENANT,
     key::{ApiKey, Role, Secret},
     pipeline::Pipeline,
@@ -52,6 +53,18 @@ impl<const ROLE: u8> Caller<ROLE> {
         Ok(Some(named))
     }
 
+    /// Enters what the caller is about to do to `tenant` in the audit trail.
+    pub fn act<'a>(
+        &self,
+        app: &'a Pipeline,
+        tenant: Option<&str>,
+        name: &str,
+        detail: impl ToString,
+    ) -> impl Future<Output = Result<()>> + 'a {
+        let action = Action::new(app.now(), &self.key.id, tenant, name, &detail.to_string());
+        async move { Ok(app.table.put(&action).await?) }
+    }
+
     pub fn must_span_tenants(&self) -> Result<()> {
         match self.key.tenant {
             Some(_) => Err(Problem::forbidden("this needs a key without a tenant")),
@@ -64,10 +77,7 @@ impl<const ROLE: u8> FromRequestParts<Arc<Pipeline>> for Caller<ROLE> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, pipeline: &Arc<Pipeline>) -> Result<Self> {
-        let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-        let secret = bearer(parts).ok_or_else(|| refuse("send `Authorization: Bearer KEY`"))?;
-        let key = pipeline.authenticate(&secret).await?;
-        let key = key.ok_or_else(|| refuse("this key is unknown, expired or revoked"))?;
+        let key = key_of(pipeline, &parts.headers).await?;
         if (key.role as u8) < ROLE {
             let roles = [Role::Publish, Role::Read, Role::Operate, Role::Admin];
             let (has, needs) = (name_of(key.role), name_of(roles[usize::from(ROLE)]));
@@ -79,8 +89,19 @@ impl<const ROLE: u8> FromRequestParts<Arc<Pipeline>> for Caller<ROLE> {
     }
 }
 
-pub(super) fn bearer(parts: &Parts) -> Option<Secret> {
-    let (scheme, secret) =
-        parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+/// The key that the request carries, or else that of its console session.
+async fn key_of(pipeline: &Pipeline, headers: &HeaderMap) -> Result<ApiKey> {
+    let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
+    let Some(secret) = bearer(headers) else {
+        let session = Session::of(pipeline, headers).await?;
+        let (session, key) = session.ok_or_else(|| refuse("send `Authorization: Bearer KEY`"))?;
+        return session.check_csrf(headers).map(|()| key);
+    };
+    let key = pipeline.live_key(&secret.id()).await?.filter(|key| key.opens_with(&secret));
+    key.ok_or_else(|| refuse("this key is unknown, expired or revoked"))
+}
+
+pub(super) fn bearer(headers: &HeaderMap) -> Option<Secret> {
+    let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.into())
 }

@@ -1,23 +1,28 @@
-//! Dead letters: listing, reading, replaying and discarding.
+//! Dead letters: listing, reading, correcting, replaying and discarding.
 
-use axum::{Json, response::Response};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use std::sync::Arc;
+
+use axum::{Extension, Json, response::Response};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::{
-    App, Body, Operate, Params, Problem, Read, Result, Routes, Stamp, TIME_LIMIT,
+    App, Body, Caller, Operate, Params, Problem, Read, Result, Routes, Stamp, Text,
+    forecast::Causes,
+    jobs::{Manner, Repair, repair},
     list::{Listing, Paging},
     notifications::HIDDEN,
     request::Id,
 };
 use crate::{
-    dead_letter::{DeadLetter, Reason, Status},
+    dead_letter::{DeadLetter, Origin, Reason, Status},
+    filter::LetterFilter,
     id::DeadLetterId,
-    pipeline::LetterFilter,
-    store::{self, Cursor, Page, Stored},
+    job::Work,
+    pipeline::Worker,
+    store::{Cursor, Stored},
 };
 
 /// The most ids in one request.
@@ -27,6 +32,8 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list))
         .routes(routes!(show))
+        .routes(routes!(causes))
+        .routes(routes!(correct))
         .routes(routes!(replay))
         .routes(routes!(discard))
 }
@@ -34,7 +41,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = DeadLetter)]
-struct LetterView {
+pub(super) struct LetterView {
     id: Uuid,
     reason: Reason,
     detail: String,
@@ -46,26 +53,29 @@ struct LetterView {
     r#type: Option<String>,
     /// The original text. Cut short in a list.
     body: String,
+    corrected: bool,
+    /// What a replay takes in its place. Left out of a list.
+    correction: Option<String>,
 }
 
 impl LetterView {
-    /// With `body` if it is given, and else with the start of it.
-    fn of(app: &App, caller: &Read, letter: &DeadLetter, body: Option<String>) -> Self {
-        // Its type may be known under another source than the one it named.
-        let is_sensitive = letter.event.as_ref().is_some_and(|event| {
-            let mut types = app
-                .catalog
-                .settings
-                .sources
-                .keys()
-                .filter_map(|source| app.catalog.event_type(source, &event.kind));
-            event.sensitive || types.any(|event_type| event_type.sensitive)
-        });
-        let body = if caller.may_read(is_sensitive) {
-            body.unwrap_or(letter.preview.clone())
-        } else {
-            HIDDEN.to_owned()
-        };
+    pub async fn whole<const ROLE: u8>(
+        app: &App,
+        caller: &Caller<ROLE>,
+        letter: &DeadLetter,
+    ) -> Result<Self> {
+        let mut view = LetterView::brief(app, caller, letter);
+        if caller.may_read(app.is_sensitive(letter)) {
+            view.body = app.body_of(letter).await?;
+            if let Some(correction) = &letter.correction {
+                view.correction = Some(app.text_of(letter, &correction.body).await?);
+            }
+        }
+        Ok(view)
+    }
+
+    fn brief<const ROLE: u8>(app: &App, caller: &Caller<ROLE>, letter: &DeadLetter) -> Self {
+        let body = if caller.may_read(app.is_sensitive(letter)) { &letter.preview } else { HIDDEN };
         let (event, refusal) = (letter.event.as_ref(), letter.current_refusal());
         LetterView {
             id: letter.id.0,
@@ -77,7 +87,9 @@ impl LetterView {
             event_id: event.map(|event| event.id.clone()),
             source: event.map(|event| event.source.clone()),
             r#type: event.map(|event| event.kind.clone()),
-            body,
+            body: body.to_owned(),
+            corrected: letter.correction.is_some(),
+            correction: None,
         }
     }
 }
@@ -99,6 +111,7 @@ impl Filter {
     fn within(self, tenant: Option<String>) -> LetterFilter {
         let (since, until) = (self.since.map(|stamp| stamp.0), self.until.map(|stamp| stamp.0));
         LetterFilter {
+            ids: None,
             tenant,
             reason: self.reason,
             kind: self.r#type,
@@ -124,7 +137,7 @@ async fn list(
     let page = app
         .dead_letters(&filter.within(caller.tenant.clone()), listing.from.as_ref(), listing.take)
         .await?;
-    Ok(listing.respond(page.map(|letter| LetterView::of(&app, &caller, &letter, None))))
+    Ok(listing.respond(page.map(|letter| LetterView::brief(&app, &caller, &letter))))
 }
 
 /// Show a dead letter, with its whole body.
@@ -133,14 +146,51 @@ async fn list(
     params(("id" = String, Path)),
     responses((status = 200, body = LetterView)),
 )]
-async fn show(app: App, caller: Read, Id(id): Id) -> Result<Json<LetterView>> {
+async fn show(app: App, caller: Read, id: Id) -> Result<Json<LetterView>> {
+    LetterView::whole(&app, &caller, &*find(&app, &caller, id).await?).await.map(Json)
+}
+
+/// Group open dead letters by reason and type.
+#[utoipa::path(
+    get, path = "/dead-letters/causes", operation_id = "causes_of_dead_letters",
+    security(("key" = ["read"])), params(Filter), responses((status = 200, body = Causes)),
+)]
+async fn causes(app: App, caller: Read, Params(filter): Params<Filter>) -> Result<Json<Causes>> {
+    Causes::of(&app, Work::Discard(filter.within(caller.tenant))).await
+}
+
+/// Set the text that a replay takes in place of the original, which is kept.
+#[utoipa::path(
+    put, path = "/dead-letters/{id}/correction", security(("key" = ["operate"])),
+    params(("id" = String, Path)), request_body(content((Object = "application/json"))),
+    responses((status = 200, body = LetterView)),
+)]
+async fn correct(app: App, caller: Operate, id: Id, Text(body): Text) -> Result<Json<LetterView>> {
+    let mut letter = find(&app, &caller, id).await?;
+    if !caller.may_read(app.is_sensitive(&letter)) {
+        return Err(Problem::forbidden("its type is sensitive, so this needs an admin key"));
+    }
+    if let Origin::Record = letter.origin {
+        return Err(Problem::conflict("it stands for a stored record, and has no text to correct"));
+    }
+    caller.act(&app, letter.tenant(), "correct", letter.id).await?;
+    if !app.correct(&mut letter, &body, &caller.key).await? {
+        return Err(Problem::conflict("it is closed, or has been corrected too often"));
+    }
+    LetterView::whole(&app, &caller, &letter).await.map(Json)
+}
+
+async fn find<const ROLE: u8>(
+    app: &App,
+    caller: &Caller<ROLE>,
+    Id(id): Id,
+) -> Result<Stored<DeadLetter>> {
     let letter = match id.parse() {
         Ok(id) => app.table.get::<DeadLetter>(&DeadLetterId(id).key()).await?,
         Err(_) => None,
     };
     let letter = letter.filter(|letter| caller.sees(letter.tenant()));
-    let letter = letter.ok_or_else(|| Problem::not_found("there is no such dead letter"))?;
-    Ok(Json(LetterView::of(&app, &caller, &letter, Some(app.body_of(&letter).await?))))
+    letter.ok_or_else(|| Problem::not_found("there is no such dead letter"))
 }
 
 /// `ids`, filters or both. `{}` is every open dead letter.
@@ -159,93 +209,55 @@ struct Selection {
     /// Replay even an event that is too old to be checked for repeats.
     #[serde(default)]
     force: bool,
-    /// The `next` of an earlier answer.
+    /// In dead letters a second; 100 by default.
+    #[schema(minimum = 1, maximum = 1000)]
+    rate: Option<u32>,
+    /// The `next` of an earlier dry run.
     #[schema(value_type = Option<String>)]
     after: Option<Cursor>,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-struct Handled {
-    matched: usize,
-    /// How many are closed now. The others were refused again, and stay with their new reason.
-    closed: usize,
-    /// Set if time ran out: send the request again with this as `after`.
-    #[schema(value_type = Option<String>)]
-    next: Option<Cursor>,
+impl Selection {
+    fn split(self, caller: &Operate) -> Result<(LetterFilter, Manner)> {
+        let Selection { ids, tenant, reason, r#type, since, until, dry_run, rate, after, .. } =
+            self;
+        if ids.as_ref().is_some_and(|ids| ids.len() > MAX_IDS) {
+            return Err(Problem::invalid(format!("a request names at most {MAX_IDS} ids")));
+        }
+        let ids = ids.map(|ids| ids.into_iter().map(DeadLetterId).collect());
+        let filter = Filter { reason, r#type, since, until }.within(caller.narrowed_to(tenant)?);
+        Ok((LetterFilter { ids, oldest_first: true, ..filter }, Manner { dry_run, rate, after }))
+    }
 }
 
-/// Put dead letters through again. Safe to repeat.
+/// Put dead letters through again, in a job. Safe to repeat.
+///
+/// One that is refused again stays open, with its new reason.
 #[utoipa::path(
     post, path = "/dead-letters/replay", security(("key" = ["operate"])),
     request_body = Selection,
-    responses((status = 200, body = Handled)),
+    responses((status = 200, body = Repair)),
 )]
 async fn replay(
-    app: App,
     caller: Operate,
+    worker: Extension<Arc<Worker>>,
     Body(selection): Body<Selection>,
-) -> Result<Json<Handled>> {
-    let (pipeline, by, force) = (&app, &caller.key.id, selection.force);
-    let replay =
-        |mut letter| async move { pipeline.replay(&mut letter, by, force).await.map(|()| letter) };
-    handle(&app, &caller, selection, replay).await
+) -> Result<Json<Repair>> {
+    let (force, (letters, manner)) = (selection.force, selection.split(&caller)?);
+    repair(worker, &caller, Work::Replay { letters, force }, manner).await
 }
 
-/// Close dead letters without processing them. They can still be read until they expire.
+/// Close dead letters without processing them, in a job. They can still be read until they expire.
 #[utoipa::path(
     post, path = "/dead-letters/discard", security(("key" = ["operate"])),
     request_body = Selection,
-    responses((status = 200, body = Handled)),
+    responses((status = 200, body = Repair)),
 )]
 async fn discard(
-    app: App,
     caller: Operate,
+    worker: Extension<Arc<Worker>>,
     Body(selection): Body<Selection>,
-) -> Result<Json<Handled>> {
-    let (pipeline, by) = (&app, &caller.key.id);
-    let discard =
-        |mut letter| async move { pipeline.discard(&mut letter, by).await.map(|()| letter) };
-    handle(&app, &caller, selection, discard).await
-}
-
-async fn handle<F: Future<Output = store::Result<Stored<DeadLetter>>>>(
-    app: &App,
-    caller: &Operate,
-    Selection { ids, tenant, reason, r#type, since, until, dry_run, after, .. }: Selection,
-    act: impl Fn(Stored<DeadLetter>) -> F,
-) -> Result<Json<Handled>> {
-    let filter = Filter { reason, r#type, since, until }.within(caller.narrowed_to(tenant)?);
-    let filter = LetterFilter { oldest_first: true, ..filter };
-    let stop = app.now() + TIME_LIMIT / 2;
-    let mut answer = Handled { next: after, ..Handled::default() };
-    loop {
-        let page = match &ids {
-            Some(ids) => by_id(app, ids, &filter).await?,
-            None => app.dead_letters(&filter, answer.next.as_ref(), 100).await?,
-        };
-        answer.matched += page.items.len();
-        answer.next = page.next;
-        if !dry_run {
-            let letters: Vec<_> =
-                stream::iter(page.items).map(&act).buffered(10).try_collect().await?;
-            answer.closed +=
-                letters.iter().filter(|letter| letter.status() != Status::Open).count();
-        }
-        if answer.next.is_none() || app.now() >= stop {
-            return Ok(Json(answer));
-        }
-    }
-}
-
-async fn by_id(app: &App, ids: &[Uuid], filter: &LetterFilter) -> Result<Page<Stored<DeadLetter>>> {
-    if ids.len() > MAX_IDS {
-        return Err(Problem::invalid(format!("a request names at most {MAX_IDS} ids")));
-    }
-    let keys: Vec<_> = ids.iter().map(|id| DeadLetterId(*id).key()).collect();
-    let rows = app.table.rows(keys).await?;
-    let mut items =
-        rows.values().map(|row| row.decode::<DeadLetter>()).collect::<store::Result<Vec<_>>>()?;
-    items.retain(|letter| filter.matches(letter));
-    items.sort_by_key(|letter| letter.at);
-    Ok(Page { items, next: None })
+) -> Result<Json<Repair>> {
+    let (letters, manner) = selection.split(&caller)?;
+    repair(worker, &caller, Work::Discard(letters), manner).await
 }

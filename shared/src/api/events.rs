@@ -162,7 +162,14 @@ async fn test(
     let Piece { verdict, original } =
         examine(&app, &caller, event.get(), &arrival, true)?.remove(0);
     let verdict = match verdict {
-        Verdict::Take(examined) => Verdict::Take(Box::new(examined.into_test(&app, &to)?)),
+        Verdict::Take(examined) => {
+            let test = examined.into_test(&app, &to)?;
+            let event = test.head();
+            caller
+                .act(&app, Some(&event.tenant), "test_send", format!("event `{}`", event.id))
+                .await?;
+            Verdict::Take(Box::new(test))
+        }
         other => other,
     };
     match app.take(verdict, &original, None).await? {

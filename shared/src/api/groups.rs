@@ -78,6 +78,8 @@ async fn change(
         return Err(Problem::invalid(format!("`{both}` is both added and removed")));
     }
     let answer = MembersChanged { added: add.len(), removed: remove.len() };
+    let detail = format!("group `{group}`: {} added, {} removed", answer.added, answer.removed);
+    caller.act(&app, Some(caller.one_tenant()), "change_group", detail).await?;
     let (table, tenant, group) = (&app.table, caller.one_tenant(), &group);
     let write = |(recipient, is_added)| async move {
         let membership = Membership { tenant: tenant.to_owned(), group: group.clone(), recipient };

@@ -59,6 +59,7 @@ async fn report(app: App, caller: Read) -> Result<(StatusCode, Json<HealthReport
     let mut problems = health.stoppages();
     problems.extend((health.dead_letters > 0).then(|| "there are dead letters".to_owned()));
     problems.extend(health.silent_types.iter().map(|name| format!("type `{name}` is silent")));
+    problems.extend(app.pauses(None).await?.iter().map(|it| format!("{} are paused", it.scope)));
     let breakers = health.open_breakers.into_iter().map(|breaker| OpenBreaker {
         since: breaker.open.map(|open| Stamp(open.since)),
         id: breaker.id,

@@ -88,7 +88,7 @@ impl FromRequestParts<Arc<Pipeline>> for Owner {
 
     async fn from_request_parts(parts: &mut Parts, pipeline: &Arc<Pipeline>) -> Result<Self> {
         let root = pipeline.root_secret().await?;
-        let pass = bearer(parts).and_then(|token| Pass::verify(token.expose(), &root));
+        let pass = bearer(&parts.headers).and_then(|token| Pass::verify(token.expose(), &root));
         let pass = pass.filter(
             |pass| matches!(pass.purpose, Purpose::Inbox { until, .. } if pipeline.now() < until),
         );

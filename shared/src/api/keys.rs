@@ -13,7 +13,7 @@ use super::{
 use crate::{
     key::{ApiKey, Role, Secret},
     store::{Hit, List, Row, Walk},
-    text::check_name,
+    text::{check_name, name_of},
 };
 
 pub(super) fn routes() -> Routes {
@@ -82,6 +82,8 @@ async fn create(
     key.tenant = caller.narrowed_to(request.tenant)?;
     key.name = request.name;
     key.expires = request.expires_at.map(|stamp| stamp.0);
+    let detail = format!("key {}, with the {} role", key.id, name_of(key.role));
+    caller.act(&app, key.tenant.as_deref(), "create_key", detail).await?;
     app.table.put(&key).await?;
     Ok((StatusCode::CREATED, Json(NewKey { key: secret.expose().to_owned(), about: key.into() })))
 }
@@ -120,7 +122,7 @@ async fn expire(
     id: Id,
     Body(expiry): Body<Expiry>,
 ) -> Result<Json<KeyView>> {
-    change(&app, &caller, id, |key| key.expires = Some(expiry.expires_at.0)).await
+    change(&app, &caller, id, "expire_key", |key| key.expires = Some(expiry.expires_at.0)).await
 }
 
 /// Revoke a key for good. Every function instance refuses it within five seconds.
@@ -130,18 +132,21 @@ async fn expire(
     responses((status = 200, body = KeyView)),
 )]
 async fn revoke(app: App, caller: Admin, id: Id) -> Result<Json<KeyView>> {
-    change(&app, &caller, id, |key| key.revoked = key.revoked.or(Some(app.now()))).await
+    change(&app, &caller, id, "revoke_key", |key| key.revoked = key.revoked.or(Some(app.now())))
+        .await
 }
 
 async fn change(
     app: &App,
     caller: &Admin,
     Id(id): Id,
+    action: &str,
     change: impl Fn(&mut ApiKey),
 ) -> Result<Json<KeyView>> {
     let key = if check_name("id", &id).is_ok() { app.table.api_key(&id).await? } else { None };
     let key = key.filter(|key| caller.sees(key.tenant.as_deref()));
     let mut key = key.ok_or_else(|| Problem::not_found("there is no such key"))?;
+    caller.act(app, key.tenant.as_deref(), action, format!("key {id}")).await?;
     let always = |key: &mut ApiKey| {
         change(key);
         true

@@ -61,8 +61,11 @@ impl<const DEFAULT: i64, const MAX: i64> Listing<DEFAULT, MAX> {
             (header::LINK, format!("<{}?{query}>; rel=\"next\"", self.uri.path()))
         });
         if self.accept.contains("ndjson") || self.accept.contains("jsonl") {
-            let lines: String =
-                page.items.iter().map(|item| format!("{}\n", serde_json::json!(item))).collect();
+            let lines: String = page
+                .items
+                .iter()
+                .map(|item| serde_json::to_string(item).expect("plain data") + "\n")
+                .collect();
             (AppendHeaders(link), [(header::CONTENT_TYPE, "application/x-ndjson")], lines)
                 .into_response()
         } else if self.accept.contains("text/csv") {

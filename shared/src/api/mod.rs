@@ -1,22 +1,29 @@
 //! The HTTP API. One router serves both Lambda and the local stack.
 
+mod archive;
 mod audit;
 mod auth;
+mod console;
 mod dead_letters;
 mod events;
+mod forecast;
 mod groups;
 mod health;
 mod inbox;
+mod jobs;
 mod keys;
 mod list;
 mod notifications;
 mod pages;
+mod pauses;
 mod preferences;
 mod problem;
 mod recipients;
 mod request;
 mod sources;
+mod stats;
 mod tenants;
+mod why;
 
 use std::sync::Arc;
 
@@ -24,7 +31,9 @@ pub use auth::{Admin, Caller, Operate, Publish, Read};
 use axum::{
     Extension, Json, Router,
     extract::DefaultBodyLimit,
-    http::{Request, StatusCode},
+    http::{HeaderValue, Request, StatusCode, header},
+    middleware::map_response,
+    response::Response,
     routing::get,
 };
 pub use events::arrival_of;
@@ -59,6 +68,7 @@ pub fn admin(worker: Arc<Worker>) -> Router {
     Router::from(admin_routes())
         .merge(inbox::router(worker.pipeline.clone()))
         .merge(pages::router())
+        .merge(console::router())
         .route("/openapi.json", get(async || Json(openapi())))
         .with_state(worker.pipeline.clone())
         .layer(Extension(worker))
@@ -73,6 +83,11 @@ fn admin_routes() -> Routes {
         .merge(groups::routes())
         .merge(preferences::routes())
         .merge(health::routes())
+        .merge(why::routes())
+        .merge(jobs::routes())
+        .merge(pauses::routes())
+        .merge(stats::routes())
+        .merge(archive::routes())
 }
 
 /// Adds what every route shares: the body limit, problems for unknown routes, and no distinction
@@ -83,12 +98,23 @@ pub fn finish(router: Router) -> Router {
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
         })
-        .layer(DefaultBodyLimit::max(MAX_BODY));
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .layer(map_response(keep_private));
     let trim = |request: Request<axum::body::Body>| {
         let path = request.uri().path().to_owned();
         with_path(request, path.strip_suffix('/').unwrap_or(&path))
     };
     Router::new().fallback_service(tower::ServiceExt::map_request(router, trim))
+}
+
+/// A browser with a session calls these routes too, and must neither keep nor reinterpret an answer.
+async fn keep_private(mut response: Response) -> Response {
+    for (name, value) in
+        [(header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")]
+    {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
 }
 
 pub(crate) fn with_path<B>(mut request: Request<B>, path: &str) -> Request<B> {

@@ -11,6 +11,7 @@ use super::{
     request::Id,
 };
 use crate::{
+    action::person,
     preferences::{Cause, Preferences, Suppression},
     recipient::Address,
     store::{Hit, List, Row, Walk},
@@ -41,6 +42,7 @@ async fn put(
     Body(preferences): Body<Preferences>,
 ) -> Result<Json<Preferences>> {
     app.catalog.settings.check_preferences(&preferences).map_err(Problem::invalid)?;
+    caller.act(&app, Some(caller.one_tenant()), "put_preferences", person(&id)).await?;
     app.choose(caller.one_tenant(), &id, |chosen| *chosen = preferences.clone()).await?;
     Ok(Json(preferences))
 }
@@ -110,6 +112,7 @@ async fn suppress(
         &format!("by key {}", caller.key.id),
         app.now(),
     );
+    caller.act(&app, entry.tenant.as_deref(), "suppress", &entry.id).await?;
     app.table.put(&entry).await?;
     Ok((StatusCode::CREATED, Json(entry.into())))
 }
@@ -126,6 +129,7 @@ async fn lift(app: App, caller: Operate, Id(id): Id) -> Result<StatusCode> {
         .await?
         .filter(|entry| caller.key.tenant.is_none() || caller.sees(entry.tenant.as_deref()));
     let entry = entry.ok_or_else(|| Problem::not_found("this tenant has no such entry"))?;
+    caller.act(&app, entry.tenant.as_deref(), "lift_suppression", &entry.id).await?;
     app.table.delete(&Suppression::key_of(entry.tenant.as_deref(), &id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -12,10 +12,11 @@ use super::{
     request::Id,
 };
 use crate::{
+    action::person,
     clock::Period,
     recipient::{Address, Patch, QuietHours, Recipient, SheetRow, read_sheet},
     store::{Hit, List, Row, StoredRecipient, Walk},
-    text::check_name,
+    text::{check_name, count},
 };
 
 pub(super) fn routes() -> Routes {
@@ -109,6 +110,7 @@ async fn put(
     if recipient.id.as_ref().is_some_and(|named| *named != id) {
         return Err(Problem::invalid("`id` differs from the one in the path"));
     }
+    caller.act(&app, Some(caller.one_tenant()), "put_recipient", person(&id)).await?;
     let mut whole: Patch = Recipient::FIELDS
         .iter()
         .map(|field| ((*field).to_owned(), serde_json::Value::Null))
@@ -137,6 +139,7 @@ async fn show(app: App, caller: Read, Id(id): Id) -> Result<Json<RecipientView>>
     responses((status = 204, description = "It is gone, or never was")),
 )]
 async fn delete(app: App, caller: Operate, Id(id): Id) -> Result<StatusCode> {
+    caller.act(&app, Some(caller.one_tenant()), "delete_recipient", person(&id)).await?;
     app.table.delete_recipient(caller.one_tenant(), &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -167,6 +170,15 @@ async fn webhook_secret(
     Body(Endpoint { url, rotate }): Body<Endpoint>,
 ) -> Result<Json<EndpointSecret>> {
     let url = Address::url(&url).map_err(Problem::invalid)?;
+    let name = if rotate.is_some() { "rotate_webhook_secret" } else { "show_webhook_secret" };
+    caller
+        .act(
+            &app,
+            Some(caller.one_tenant()),
+            name,
+            format!("the URL that hashes to {}", url.fingerprint()),
+        )
+        .await?;
     if let Some(overlap) = rotate {
         app.rotate_secret(caller.one_tenant(), &url, overlap.0).await?;
     }
@@ -207,6 +219,9 @@ async fn import(app: App, caller: Operate, Text(text): Text) -> Result<Json<Impo
         patch
             .map_or_else(|error| errors.push(RowError { row, error }), |patch| patches.push(patch));
     }
+    caller
+        .act(&app, Some(caller.one_tenant()), "import_recipients", count(patches.len(), "row"))
+        .await?;
     let stores: Vec<_> = patches
         .iter()
         .map(|patch| app.table.patch_recipient(caller.one_tenant(), patch, None))
@@ -227,6 +242,7 @@ struct Erased {
     responses((status = 200, body = Erased)),
 )]
 async fn erase(app: App, caller: Admin, Id(id): Id) -> Result<Json<Erased>> {
+    caller.act(&app, Some(caller.one_tenant()), "erase", person(&id)).await?;
     Ok(Json(Erased {
         done: app.erase(caller.one_tenant(), &id, app.now() + TIME_LIMIT / 2).await?,
     }))

@@ -54,7 +54,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let own = query_pairs(&parts.uri).filter_map(|(key, value)| match key.as_str() {
             "tenant" | "take" | "after" => None,
-            "status" | "channel" | "reason" | "force" => Some((key, value.to_lowercase())),
+            "status" | "channel" | "reason" | "force" | "operators" => {
+                Some((key, value.to_lowercase()))
+            }
             _ => Some((key, value)),
         });
         let uri = format!("/?{}", query_string(own)).parse();

@@ -1,18 +1,46 @@
 //! A tenant's own settings.
 
-use axum::Json;
+use axum::{Json, response::Response};
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Admin, App, Body, Problem, Read, Result, Routes, request::Id};
+use super::{
+    Admin, App, Body, Problem, Read, Result, Routes,
+    list::{Listing, Paging},
+    request::Id,
+};
 use crate::{
-    catalog::Catalog, recipient::zone_named, store::StoredTenant, tenant::Tenant, text::name_of,
+    catalog::Catalog,
+    recipient::zone_named,
+    store::{Page, StoredTenant},
+    tenant::Tenant,
+    text::name_of,
 };
 
 /// In bytes. The settings are read before most sends.
 const MAX_SIZE: usize = 32 * 1024;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(show, put))
+    Routes::new().routes(routes!(list)).routes(routes!(show, put))
+}
+
+#[derive(Serialize, ToSchema)]
+struct TenantName {
+    id: String,
+}
+
+/// List the tenants that have had events or recipients.
+#[utoipa::path(
+    get, path = "/tenants", operation_id = "list_tenants", security(("key" = ["read"])), params(Paging),
+    responses((status = 200, content((Vec<TenantName> = "application/json"), (String = "text/csv")))),
+)]
+async fn list(app: App, caller: Read, listing: Listing) -> Result<Response> {
+    let page = match caller.tenant {
+        Some(own) => Page { items: vec![own], next: None },
+        None => app.tenants(listing.from.as_ref(), listing.take).await?.map(|(id, _)| id),
+    };
+    Ok(listing.respond(page.map(|id| TenantName { id })))
 }
 
 /// Show a tenant's settings.
@@ -45,6 +73,7 @@ async fn put(
     {
         caller.must_span_tenants()?;
     }
+    caller.act(&app, Some(&id), "put_tenant", format!("tenant `{id}`")).await?;
     app.table.put(&StoredTenant { id: id.clone(), settings: settings.clone() }).await?;
     app.forget_tenant(&id);
     Ok(Json(settings))

@@ -3,6 +3,7 @@
 //! [`load`] reads and checks the folder. What a function carries is the packed form, one file in
 //! which each event type stays unparsed until an event of that type arrives.
 
+mod addresses;
 mod contract;
 mod event_type;
 mod fault;
@@ -14,12 +15,13 @@ mod wording;
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
+pub use addresses::Sender;
 pub use event_type::{EventType, Ordering, Rule};
 pub use fault::{Fault, File};
 pub use load::{Declaration, Example, Loaded, Preview, load};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-pub use settings::{Category, EmailProvider, Sender, Settings};
+pub use settings::{Category, EmailProvider, Settings, Traces};
 pub use source::{Filter, Source, Topic};
 pub use wording::{Content, Wording};
 
@@ -36,6 +38,9 @@ pub struct Catalog {
     pub has_urgent_rules: bool,
     #[serde(default)]
     pub partials: Partials,
+    /// For previews, so only `admin` is given them.
+    #[serde(default, skip_serializing)]
+    pub examples: Vec<Example>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,11 +71,22 @@ impl Catalog {
                 unpacked: event_type.into(),
             });
         }
-        Catalog { settings, types, rules, has_urgent_rules, partials }
+        Catalog { settings, types, rules, has_urgent_rules, partials, examples: Vec::new() }
     }
 
     pub fn pack(&self) -> String {
         serde_json::to_string(self).expect("plain data")
+    }
+
+    pub fn pack_with_examples(&self) -> String {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            catalog: &'a Catalog,
+            examples: &'a [Example],
+        }
+        serde_json::to_string(&Whole { catalog: self, examples: &self.examples })
+            .expect("plain data")
     }
 
     pub fn unpack(packed: &str) -> serde_json::Result<Self> {

@@ -2,17 +2,19 @@
 
 use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use ipnet::IpNet;
-use lettre::message::Mailbox;
 use serde::{Deserialize, Serialize};
 
-use super::source::{Addresses, Source};
+use super::{
+    addresses::{Allowed, Collector, Sender},
+    source::{Addresses, Source},
+};
 use crate::{
     channel::{Channel, smtp::Smtp},
     clock::{DAY, Period},
     preferences::{ANY, Preferences},
     recipient::Address,
+    secrets::SecretName,
     text::{name_of, suggestion},
 };
 
@@ -27,6 +29,7 @@ pub struct Settings {
     pub retention: Retention,
     pub outcomes: Outcomes,
     pub inbox: Inbox,
+    pub traces: Option<Traces>,
     pub categories: BTreeMap<String, Category>,
     /// What templates see as `brand`, unless the tenant has its own.
     pub branding: BTreeMap<String, String>,
@@ -100,6 +103,23 @@ impl Default for Inbox {
     }
 }
 
+/// Where spans are exported to.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Traces {
+    endpoint: Collector,
+    /// Holds `name=value` pairs, as `OTEL_EXPORTER_OTLP_HEADERS` would.
+    pub headers: Option<SecretName>,
+}
+
+impl Traces {
+    /// Vendors give the endpoint both with and without this path.
+    pub fn url(&self) -> String {
+        let base = self.endpoint.0.trim_end_matches('/');
+        format!("{}/v1/traces", base.trim_end_matches("/v1/traces"))
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sms {
@@ -134,6 +154,7 @@ struct Environment {
     sms: Sms,
     webhook: Option<Webhook>,
     inbox: Option<Inbox>,
+    traces: Option<Traces>,
     public_url: Option<String>,
     only_to: Option<Vec<Allowed>>,
 }
@@ -223,80 +244,13 @@ impl Settings {
         self.email.smtp = env.email.smtp.or(self.email.smtp.take());
         self.public_url = env.public_url.or(self.public_url.take());
         self.inbox = env.inbox.unwrap_or(std::mem::take(&mut self.inbox));
+        self.traces = env.traces.or(self.traces.take());
         self.sms.rate = env.sms.rate.or(self.sms.rate);
         self.only_to = env.only_to.or(self.only_to.take());
         if let Some(webhook) = env.webhook {
             self.webhook = webhook;
         }
         Ok(())
-    }
-}
-
-/// `Name <address>`, or only the address.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Sender(String);
-
-impl Sender {
-    pub fn as_written(&self) -> &str {
-        &self.0
-    }
-
-    pub fn address(&self) -> String {
-        Address::email(&self.0).map(|address| address.expose().to_owned()).unwrap_or_default()
-    }
-
-    /// In ASCII, as SES requires.
-    pub fn header(&self) -> String {
-        match self.0.parse::<Mailbox>().ok().and_then(|mailbox| mailbox.name) {
-            Some(name) if !name.is_ascii() => {
-                format!("=?UTF-8?B?{}?= <{}>", BASE64_STANDARD.encode(name), self.address())
-            }
-            Some(name) if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b' ') => {
-                format!("{name} <{}>", self.address())
-            }
-            Some(name) => format!("{name:?} <{}>", self.address()),
-            None => self.address(),
-        }
-    }
-}
-
-impl TryFrom<String> for Sender {
-    type Error = &'static str;
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let problem = "a sender looks like `Acme <no-reply@example.com>`; \
-                       a name with a comma goes in double quotes";
-        Address::email(&text).or(Err(problem))?;
-        Ok(Sender(text.trim().to_owned()))
-    }
-}
-
-/// An entry of `only_to`: `@domain`, an email address, a phone number, or a URL and all below it.
-#[derive(Serialize, Deserialize)]
-#[serde(try_from = "String")]
-struct Allowed(String);
-
-impl Allowed {
-    fn covers(&self, address: &Address) -> bool {
-        match address {
-            Address::Email(email) if self.0.starts_with('@') => email.ends_with(&self.0),
-            Address::Url(url) => url.as_str().strip_prefix(&self.0).is_some_and(|rest| {
-                self.0.ends_with('/') || rest.is_empty() || rest.starts_with(['/', '?'])
-            }),
-            other => other.expose().eq_ignore_ascii_case(&self.0),
-        }
-    }
-}
-
-impl TryFrom<String> for Allowed {
-    type Error = String;
-    fn try_from(text: String) -> Result<Self, String> {
-        let (address, skip) = match text.trim() {
-            domain if domain.starts_with('@') => (Address::email(&format!("a{domain}")), 1),
-            other => (Address::any(other), 0),
-        };
-        let problem = format!("`{text}` is not an @domain, email address, +phone number or URL");
-        Ok(Allowed(address.or(Err(problem))?.expose()[skip..].to_owned()))
     }
 }
 

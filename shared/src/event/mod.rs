@@ -9,6 +9,7 @@ use crate::{
     clock::Time,
     id::{Digest, Identity},
     json::{Fields, Json},
+    text::check_name,
 };
 
 pub const DEFAULT_TENANT: &str = "default";
@@ -75,6 +76,12 @@ impl Event {
     pub fn fingerprint(&self, version_assumed: bool) -> String {
         let version = self.head.version.filter(|_| !version_assumed).unwrap_or(1).to_string();
         Digest::of(&[&self.head.kind, &version, &self.data.canonical()]).hex(12)
+    }
+
+    /// Its `causationid`, if that could be another event's id.
+    pub fn cause(&self) -> Option<&str> {
+        let cause = self.attributes.get("causationid")?.as_text()?;
+        Some(cause).filter(|cause| *cause != self.head.id && check_name("id", cause).is_ok())
     }
 
     /// The event in CloudEvents form.

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::Head;
 use crate::{
     clock::Time,
+    dead_letter::{Reason, Refusal},
     message::{Message, State},
 };
 
@@ -42,6 +43,24 @@ impl Record {
         }
     }
 
+    /// The id of the event that caused this one. Only its ledger knows.
+    pub fn cause(&self) -> Option<&str> {
+        self.ledger.as_ref()?.cause.as_deref()
+    }
+
+    pub fn is_purged(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.purged.is_some())
+    }
+
+    /// Why an event with this ledger's identity, and with `fingerprint`, is no repeat of it.
+    pub fn conflict_with(&self, fingerprint: &str) -> Option<Refusal> {
+        let first = self.ledger.as_ref().filter(|first| first.fingerprint != fingerprint)?;
+        Some(Reason::Conflict.because(format!(
+            "event `{}` was received at {} with another type, version or data",
+            self.event.id, first.received,
+        )))
+    }
+
     pub fn fan_out(&self) -> Option<&FanOut> {
         match &self.ledger.as_ref()?.phase {
             Phase::FanningOut(fan_out) => Some(fan_out),
@@ -74,6 +93,12 @@ pub struct Ledger {
     /// The recipient that it creates or updates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<String>,
+    /// Its `causationid`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// Set once its payload and messages are purged: until when it must still catch repeats.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purged: Option<Time>,
     #[serde(rename = "n", default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
     #[serde(rename = "v", default, skip_serializing_if = "std::ops::Not::not")]
@@ -93,8 +118,7 @@ impl Ledger {
     }
 
     pub fn why_nobody(&self) -> Option<String> {
-        let notes: Vec<_> =
-            self.notes.iter().map(|n| format!("rule `{}`: {}", n.rule, n.why)).collect();
+        let notes: Vec<_> = self.notes.iter().map(Note::to_string).collect();
         match self.messages + self.group_messages {
             0 if self.groups > 0 => (!matches!(self.phase, Phase::FanningOut(_)))
                 .then(|| "its groups have no members".to_owned()),
@@ -146,6 +170,15 @@ pub struct Note {
     pub why: String,
     /// Whether the catalog meant it so, as when `when` is false.
     pub intended: bool,
+    /// Whether it is because `when` did not hold.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unmatched: bool,
+}
+
+impl std::fmt::Display for Note {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "rule `{}`: {}", self.rule, self.why)
+    }
 }
 
 /// JSON that is kept in its record when small, and in immutable chunks beside it when not.

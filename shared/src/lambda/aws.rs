@@ -1,31 +1,36 @@
 //! The AWS configuration that every client shares.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
-use aws_config::{BehaviorVersion, SdkConfig, timeout::TimeoutConfig};
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
-use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use aws_config::{
+    BehaviorVersion, ConfigLoader, SdkConfig,
+    stalled_stream_protection::StalledStreamProtectionConfig, timeout::TimeoutConfig,
+};
+use aws_smithy_runtime_api::client::http::{SharedHttpClient, SharedHttpConnector, http_client_fn};
+
+use super::connector::Connector;
 
 /// Pinned, because retries and timeouts change with it.
 pub fn behavior() -> BehaviorVersion {
     BehaviorVersion::v2026_12_14()
 }
 
-pub fn http_client() -> SharedHttpClient {
-    aws_smithy_http_client::Builder::new()
-        .tls_provider(Provider::Rustls(CryptoMode::Ring))
-        .build_https()
+pub fn http_client() -> io::Result<SharedHttpClient> {
+    let connector = SharedHttpConnector::new(Connector::new()?);
+    Ok(http_client_fn(move |_, _| connector.clone()))
 }
 
-/// From the environment, with one connection pool for all services.
-pub async fn config() -> SdkConfig {
-    aws_config::defaults(behavior()).http_client(http_client()).load().await
+/// Reads the environment, and has one connection pool for all services.
+pub fn loader() -> io::Result<ConfigLoader> {
+    Ok(aws_config::defaults(behavior())
+        .http_client(http_client()?)
+        // No body is streamed, and every call has a time limit.
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled()))
 }
 
 /// The SDK sets no limit of its own on a call that stalls.
 pub fn timeouts() -> TimeoutConfig {
     TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(2))
         .operation_attempt_timeout(Duration::from_secs(3))
         .operation_timeout(Duration::from_secs(7))
         .build()

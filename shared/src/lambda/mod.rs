@@ -1,6 +1,7 @@
 //! Lambda's side of things: its payloads, its environment, and the AWS clients.
 
 pub mod aws;
+mod connector;
 mod http;
 mod queues;
 mod secrets;
@@ -10,7 +11,7 @@ mod timer;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use aws_config::SdkConfig;
+use aws_config::{SdkConfig, environment::EnvironmentVariableCredentialsProvider};
 pub use http::{serve, without_stage};
 pub use lambda_runtime::Error;
 use lambda_runtime::{LambdaEvent, service_fn};
@@ -31,6 +32,10 @@ use crate::{
     id::random_bytes,
     pipeline::{Pipeline, Relay, Site, Worker},
 };
+
+/// The SDK makes hundreds of small allocations for each call.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// What every function starts with. Starting makes no network call.
 pub struct Function {
@@ -54,7 +59,9 @@ impl Function {
         let packed =
             std::fs::read_to_string(&path).map_err(|e| format!("{}: {e}", path.display()))?;
         let catalog = Arc::new(Catalog::unpack(&packed)?);
-        let config = aws::config().await;
+        // Lambda sets them there. Building the SDK's chain of other places is not free.
+        let credentials = EnvironmentVariableCredentialsProvider::new();
+        let config = aws::loader()?.credentials_provider(credentials).load().await;
         let optional = |name| std::env::var(name).unwrap_or_default();
         let site = Site {
             client: aws::dynamodb(&config),

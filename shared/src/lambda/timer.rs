@@ -13,12 +13,26 @@ pub async fn scheduler(relay: &Relay, deadline: Time) -> Result<Value, Error> {
         error.to_string()
     })?;
     let problems = health.stoppages();
-    let metrics = [
-        ("Unhealthy", usize::from(!problems.is_empty())),
-        ("DeadLetters", health.dead_letters),
-        ("SilentTypes", health.silent_types.len()),
-        ("Unreached", counted.get(Counter::Unreached) as usize),
+    let watched = [
+        ("Unhealthy", i64::from(!problems.is_empty())),
+        ("DeadLetters", health.dead_letters as i64),
+        ("SilentTypes", health.silent_types.len() as i64),
+        ("Unreached", counted.get(Counter::Unreached)),
     ];
+    let charted = [
+        ("Events", counted.get(Counter::Events)),
+        ("Attempts", counted.get(Counter::Attempts)),
+        ("Sent", counted.get(Counter::Sent)),
+        ("Failed", counted.get(Counter::Failed)),
+        ("Skipped", counted.get(Counter::Skipped)),
+        (
+            "OverdueSeconds",
+            health.oldest_due.map_or(0, |due| health.at.since(due).as_secs() as i64),
+        ),
+    ];
+    // CloudWatch bills a metric only for the hours in which it is sent.
+    let charted = charted.into_iter().filter(|(_, value)| *value > 0);
+    let metrics: Vec<_> = watched.into_iter().chain(charted).collect();
     let names: Vec<_> =
         metrics.iter().map(|(name, _)| json!({"Name": name, "Unit": "Count"})).collect();
     let mut line = json!({

@@ -29,6 +29,7 @@ pub use terms::{Cancellable, Digestible, Follows, Moment, Terms, Throttle};
 use crate::{
     channel::{Channel, Reply},
     clock::{HOUR, Period, SECOND, Time},
+    id::MessageId,
     text::shorten,
 };
 
@@ -106,6 +107,9 @@ pub struct Message {
     pub inbox: Option<InboxText>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub carried: Option<Carried>,
+    /// The message that carries its digest, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digested_into: Option<MessageId>,
 }
 
 /// What an operator asks for.
@@ -134,9 +138,16 @@ pub enum RetryRefused {
 impl Message {
     pub fn new(intent: Intent, now: Time) -> Self {
         let state = State::Pending { due: now };
-        let (history, last_try, inbox, carried) = (Vec::new(), None, None, None);
-        let mut message =
-            Message { intent, created: now, state, history, last_try, inbox, carried };
+        let mut message = Message {
+            intent,
+            created: now,
+            state,
+            history: Vec::new(),
+            last_try: None,
+            inbox: None,
+            carried: None,
+            digested_into: None,
+        };
         if let Some((why, until)) = message.postponement().filter(|(_, until)| now < *until) {
             message.wait(now, why, until);
         }
@@ -163,6 +174,11 @@ impl Message {
 
     pub fn attempts(&self) -> Vec<Attempt<'_>> {
         history::attempts(&self.history)
+    }
+
+    /// How many had started before the step at this index of the history.
+    pub fn attempts_before(&self, index: usize) -> usize {
+        history::attempts(&self.history[..index]).len()
     }
 
     pub fn recipient(&self) -> String {
@@ -331,9 +347,7 @@ impl Message {
             Status::Sent if retry != (Retry::Once { force: true }) => {
                 return Err(RetryRefused::Sent);
             }
-            _ if self.why().is_some_and(|why| why.reason == Reason::Digested) => {
-                return Err(RetryRefused::Digested);
-            }
+            _ if self.digested_into.is_some() => return Err(RetryRefused::Digested),
             _ if self.history.len() >= MAX_HISTORY => return Err(RetryRefused::TooOften),
             Status::Pending => {}
             _ => self.last_try = (retry != Retry::Afresh).then_some(from),

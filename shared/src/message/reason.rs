@@ -17,6 +17,7 @@ pub enum Reason {
     Delay,
     Digest,
     Following,
+    Paused,
     // Failed.
     RetriesExhausted,
     Rejected,

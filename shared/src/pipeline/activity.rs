@@ -21,7 +21,7 @@ pub struct Activity<'a> {
 impl Pipeline {
     pub async fn activity(&self, tenant: Option<&str>) -> Result<Vec<Activity<'_>>> {
         let (cells, expected) =
-            tokio::try_join!(self.table.cells(tenant, None), self.table.expectations())?;
+            tokio::try_join!(self.table.cells(tenant), self.table.expectations())?;
         let cells: HashMap<_, _> =
             cells.iter().map(|cell| ((&cell.source, &cell.kind), cell)).collect();
         let activity = self.catalog.event_types().map(|event_type| {
@@ -34,7 +34,7 @@ impl Pipeline {
                 .map(|(since, every)| since + every.0 + MINUTE * 2);
             Activity {
                 event_type,
-                counts: cell.map(|cell| cell.counts()).unwrap_or_default(),
+                counts: cell.copied().into_iter().sum(),
                 last_seen,
                 is_silent: tenant.is_none() && due.is_some_and(|due| due < self.now()),
             }

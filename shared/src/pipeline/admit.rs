@@ -1,15 +1,17 @@
 //! Takes an event in. The conditional write of its ledger is the claim: whoever wins it fixes the
 //! event's one set of messages, and everyone else has a repeat or a conflict.
 
-use super::{Examined, Pipeline, Shift, attempt::Caller};
+use futures_util::future::OptionFuture;
+
+use super::{Examined, Pipeline, Shift, attempt::Caller, tolerate};
 use crate::{
     channel::Channel,
     clock::Time,
-    dead_letter::{Reason, Refusal},
+    dead_letter::Refusal,
     event::{Event, FanOut, Head, Ledger, Phase, Record},
     json::Json,
     message::Message,
-    route::{Context, Task},
+    route::Task,
     store::{Chunks, Race, Result, StoreError, Stored},
 };
 
@@ -41,16 +43,11 @@ impl Pipeline {
         mut examined: Examined,
         shift: Option<&Shift<'_>>,
     ) -> Result<Admission> {
-        let first = examined.plan.intents().next().map(|intent| intent.channel);
-        let warm = futures_util::future::OptionFuture::from(
-            shift.zip(first).map(|(shift, channel)| shift.warm(channel)),
-        );
-        let tenant = tokio::join!(self.tenant(&examined.event.head.tenant), warm).0?;
-        if !tenant.channels.is_empty() && !examined.is_test {
-            let context = Context { now: self.now(), tenant: Some(&tenant), test_to: None };
-            if let Err(refusal) = examined.plan_again(&self.catalog, context) {
-                return Ok(Admission::Refused(refusal));
-            }
+        let (name, first) = (&examined.event.head.tenant, examined.plan.intents().next());
+        let warm = shift.zip(first).map(|(shift, first)| shift.warm(name, first.channel));
+        let tenant = tokio::join!(self.tenant(name), OptionFuture::from(warm)).0?;
+        if let Err(refusal) = examined.fit_to(&tenant, self) {
+            return Ok(Admission::Refused(refusal));
         }
         let (mut record, chunks) = self.draft(&examined, shift);
         let receipt = Receipt::of(&record.event, ledger(&record)?);
@@ -108,7 +105,7 @@ impl Pipeline {
         drop(people);
         let mut ledger = Ledger {
             received: now,
-            fingerprint: event.fingerprint(*version_assumed),
+            fingerprint: examined.fingerprint(),
             data: chunks.add(event.data.to_string()),
             attributes: (!event.attributes.is_empty())
                 .then(|| chunks.add(Json::from(event.attributes.clone()).to_string())),
@@ -117,6 +114,8 @@ impl Pipeline {
             group_messages: 0,
             shared,
             about,
+            cause: event.cause().map(str::to_owned),
+            purged: None,
             notes: plan.notes.clone(),
             version_assumed: *version_assumed,
             phase: Phase::Whole,
@@ -144,18 +143,28 @@ impl Pipeline {
         theirs: &Stored<Record>,
         shift: Option<&Shift<'_>>,
     ) -> Result<Admission> {
-        let first = ledger(theirs)?;
-        if first.fingerprint != ledger(ours)?.fingerprint {
-            return Ok(Admission::Refused(Reason::Conflict.because(format!(
-                "event `{}` was received at {} with another type, version or data",
-                theirs.event.id, first.received,
-            ))));
+        if let Some(conflict) = theirs.conflict_with(&ledger(ours)?.fingerprint) {
+            return Ok(Admission::Refused(conflict));
         }
         if shift.is_some() {
             // This may be the very queue message that an unfinished attempt is relying on.
             self.table.watch_if_unchanged(theirs).await?;
         }
-        Ok(Admission::Repeat(Receipt::of(&theirs.event, first)))
+        tolerate("count a repeat", self.table.count_repeat(&theirs.event).await);
+        Ok(Admission::Repeat(Receipt::of(&theirs.event, ledger(theirs)?)))
+    }
+
+    pub async fn event_as_it_came(&self, record: &Record) -> Result<Event> {
+        let (key, ledger) = (record.event.key(), ledger(record)?);
+        let attributes = match &ledger.attributes {
+            Some(blob) => self.table.blob(&key, blob, Json::parse).await?,
+            None => Json::Null,
+        };
+        Ok(Event {
+            head: record.event.clone(),
+            attributes: attributes.fields().cloned().unwrap_or_default(),
+            data: self.table.blob(&key, &ledger.data, Json::parse).await?,
+        })
     }
 
     /// The event that `record` belongs to, with its payload in the newest version it can be brought to.
@@ -169,16 +178,7 @@ impl Pipeline {
                 fetched = self.table.require::<Record>(&key).await?;
                 &fetched
             };
-            let ledger = ledger(owner)?;
-            let attributes = match &ledger.attributes {
-                Some(blob) => self.table.blob(&key, blob, Json::parse).await?,
-                None => Json::Null,
-            };
-            let event = Event {
-                head: owner.event.clone(),
-                attributes: attributes.fields().cloned().unwrap_or_default(),
-                data: self.table.blob(&key, &ledger.data, Json::parse).await?,
-            };
+            let event = self.event_as_it_came(owner).await?;
             // If an upcast added since cannot take it, its templates will say what is missing.
             let current =
                 self.catalog.type_of(&event.head).and_then(|kind| kind.upcast(event.clone()).ok());

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
+
 use super::{
     Shift,
     clear::{Cleared, Stop},
@@ -16,6 +18,7 @@ use crate::{
     recipient::Address,
     store::{Key, Race, Result, Stored},
     text::name_of,
+    trace::Trace,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -122,7 +125,7 @@ impl Shift<'_> {
                 return Ok(Race::Won);
             }
         }
-        log(record);
+        self.log_attempt(record);
         self.pipeline.after_ending(record).await;
         Ok(Race::Won)
     }
@@ -161,18 +164,13 @@ impl Shift<'_> {
         }
     }
 
-    /// Reads a provider's breaker beside whatever else a cold instance must read first.
-    pub(super) async fn warm(&self, channel: Channel) {
-        let provider = self
-            .worker
-            .providers
-            .of(channel)
-            .first()
-            .filter(|first| !first.is_endpoint(&Address::Inbox));
-        if let Some(provider) = provider {
-            // Whoever needs it will try again, and report the error.
-            let _ = self.worker.gates.gate(self.table, &**provider, "", &Address::Inbox).await;
-        }
+    /// Reads the pauses and a provider's breaker beside whatever else a cold instance must read
+    /// first. Whoever needs them will try again, and report any error.
+    pub(super) async fn warm(&self, tenant: &str, channel: Channel) {
+        let provider = self.worker.providers.of(channel).first();
+        let shared = provider.filter(|first| !first.is_endpoint(&Address::Inbox));
+        let gate = shared.map(|it| self.worker.gates.gate(self.table, &**it, "", &Address::Inbox));
+        let _ = tokio::join!(self.pipeline.recent_pauses(tenant), OptionFuture::from(gate));
     }
 
     /// Keeps trying while there is time: giving up turns a known result into a second send.
@@ -197,23 +195,26 @@ impl Shift<'_> {
         }
         Ok(race)
     }
-}
 
-/// One line per attempt. Providers' errors can quote addresses, so only their class is logged.
-fn log(record: &Record) {
-    let Some(message) = &record.message else { return };
-    let attempts = message.attempts();
-    let result = attempts.last().and_then(|attempt| attempt.result);
-    tracing::info!(
-        message_id = %message.intent.id,
-        tenant = record.event.tenant,
-        r#type = record.event.kind,
-        channel = name_of(message.intent.channel),
-        attempt = attempts.len(),
-        result = result.map(|result| name_of(result.status)),
-        ms = result.map(|result| result.millis),
-        status = name_of(message.status()),
-        reason = message.why().map(|why| name_of(why.reason)),
-        "attempt",
-    );
+    /// One line per attempt. Providers' errors can quote addresses, so only their class is logged.
+    pub(super) fn log_attempt(&self, record: &Record) {
+        let (event, message) = (&record.event, record.message());
+        let attempts = message.attempts();
+        let result = attempts.last().and_then(|attempt| attempt.result);
+        let has_trace = event.traceparent.is_some() || self.pipeline.is_traced();
+        tracing::info!(
+            message_id = %message.intent.id,
+            trace_id = has_trace.then(|| Trace::of(event).id),
+            tenant = event.tenant,
+            r#type = event.kind,
+            channel = name_of(message.intent.channel),
+            provider = attempts.last().map(|attempt| attempt.provider),
+            attempt = attempts.len(),
+            result = result.map(|result| name_of(result.status)),
+            ms = result.map(|result| result.millis),
+            status = name_of(message.status()),
+            reason = message.why().map(|why| name_of(why.reason)),
+            "attempt",
+        );
+    }
 }

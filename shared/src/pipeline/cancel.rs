@@ -102,6 +102,10 @@ impl Shift<'_> {
         if let Some(member) = self.pipeline.cancel_member(record) {
             self.table.put(&member).await?;
         }
+        self.stop_if_cancelled(record).await
+    }
+
+    pub(super) async fn stop_if_cancelled(&self, record: &Record) -> Result<(), Stop> {
         match self.pipeline.cancellation_of(record).await? {
             Some(cancellation) => {
                 Err(Stop::End(Status::Cancelled, record.message().cancelled_by(&cancellation.by)))

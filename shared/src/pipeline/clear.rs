@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Shift, attempt::Caller, gates::Gate};
+use super::{Shift, attempt::Caller, gates::Gate, wishes::Addressee};
 use crate::{
     channel::{Channel, Delivery, Provider},
     clock::Time,
     event::{Event, Record},
     message::{AttemptStatus, Message, Reason, Status, Why},
     store::{Item, Key, StoreError, Stored, Write},
+    trace::Trace,
 };
 
 pub(super) struct Cleared<'a> {
@@ -63,18 +64,20 @@ impl Shift<'_> {
         let may_wait = caller != Caller::Operator;
         self.respect_cancellation(record).await?;
         self.respect_timing(record.message(), may_wait).await?;
+        if may_wait {
+            self.respect_pauses(record).await?;
+        }
         self.gather_digest(record, may_wait).await?;
 
         let (message, head) = (record.message(), &record.event);
-        let tenant = self.pipeline.tenant(&head.tenant).await?;
-        let recipient = self.recipient(&head.tenant, &message.intent.to).await?;
-        let to = self.address(&recipient, message.intent.channel)?;
-        let doubted = self.respect_wishes(record, &tenant, &to, may_wait).await?;
+        let addressee = self.addressee(record, may_wait).await?;
         if may_wait {
-            self.respect_quiet_hours(message, &recipient, &tenant)?;
+            self.respect_quiet_hours(message, &addressee)?;
         }
-        let links = self.links(record).await?;
-        let content = self.render(message, event, &recipient, &tenant, links.as_ref()).await?;
+        let (content, links) = self.render(record, event, &addressee).await?;
+        let Addressee { tenant, to, doubted, .. } = addressee;
+        let own_span =
+            || Trace::of(head).of_attempt(message.intent.id, message.attempts().len() + 1);
         let writes = self
             .take_turn(record)
             .await?
@@ -89,7 +92,7 @@ impl Shift<'_> {
             from: tenant.from.clone().or_else(|| self.pipeline.catalog.settings.email.from.clone()),
             content,
             unsubscribe: links.map(|links| links.unsubscribe),
-            traceparent: head.traceparent.clone(),
+            traceparent: self.pipeline.is_traced().then(own_span).or(head.traceparent.clone()),
             at: self.now(),
             secrets: Vec::new(),
             credential: None,

@@ -79,8 +79,9 @@ impl Shift<'_> {
                 if other.message().carried.is_none() {
                     carried.events.push(other.event.key());
                     carried.bytes += size(other.message());
-                    let why = Reason::Digested
-                        .because(format!("into message {}", record.message().intent.id));
+                    let carrier = record.message().intent.id;
+                    let why = Reason::Digested.because(format!("into message {carrier}"));
+                    other.message_mut().digested_into = Some(carrier);
                     other.message_mut().end(self.now(), Status::Skipped, why);
                     writes.push(self.table.saving_marked(&other).await?);
                     leaving.push(member.key());

@@ -1,50 +1,22 @@
 //! Erases a person: their addresses and the content of what they were sent. That something was sent,
 //! when and with what result, stays.
 
-use super::{LetterFilter, Pipeline};
+use super::Pipeline;
 use crate::{
     clock::{SECOND, Time},
-    dead_letter::DeadLetter,
+    dead_letter::{DeadLetter, PREVIEW},
     event::{Blob, Record},
     json::Json,
     message::Status,
     recipient::{Address, Audience, Recipient, Traces},
     store::{Chunks, Hit, Item, Kind, List, Membership, Result, Row, Stored, Walk},
+    text::shorten,
 };
 
 impl Pipeline {
     /// False if work under way, or the time limit, got in the way; asking again carries on.
     pub async fn erase(&self, tenant: &str, id: &str, until: Time) -> Result<bool> {
-        let mut traces = Traces::default();
-        let mut id = id.to_owned();
-        match (self.table.recipient(tenant, &id).await?, Address::any(&id)) {
-            (Some(stored), _) => traces.learn(&stored.recipient),
-            // An inline recipient without an id goes by an address.
-            (None, Ok(address)) => id = address.identity(),
-            _ => {}
-        }
-        let mut rows = self.table.read(about(tenant, &id), None, 100);
-        while let hits @ [_, ..] = &rows.take(100).await?[..] {
-            let keys: Vec<_> = hits
-                .iter()
-                .map(|hit| hit.key.clone())
-                .filter(|key| Kind::of(key).is_some())
-                .collect();
-            for row in self.table.rows(keys).await?.values() {
-                if let Some(recipient) = inline(&*row.decode::<Record>()?, tenant, &id) {
-                    traces.learn(recipient);
-                }
-            }
-            if self.now() >= until {
-                break;
-            }
-        }
-        if traces.addresses().next().is_none() {
-            let (email, phone) =
-                (id.contains('@').then(|| id.clone()), id.starts_with('+').then(|| id.clone()));
-            traces.learn(&Recipient { email, phone, ..Recipient::default() });
-        }
-
+        let (id, traces) = self.traces_of(tenant, id, until).await?;
         // Their own id last: it is what leads to the rest if this must be asked again.
         self.erase_from_dead_letters(tenant, &traces).await?;
         self.erase_from_suppressions(tenant, &traces).await?;
@@ -67,6 +39,36 @@ impl Pipeline {
             }
         }
         self.table.delete_recipient(tenant, &id).await.map(|()| true)
+    }
+
+    /// The id that they go by, and what the table knows them by.
+    async fn traces_of(&self, tenant: &str, id: &str, until: Time) -> Result<(String, Traces)> {
+        let (mut id, mut traces) = (id.to_owned(), Traces::default());
+        let as_address = Address::any(&id).ok();
+        match (self.table.recipient(tenant, &id).await?, &as_address) {
+            (Some(stored), _) => traces.learn(&stored.recipient),
+            // An inline recipient without an id goes by an address.
+            (None, Some(address)) => id = address.identity(),
+            _ => {}
+        }
+        let written_out = |_: &Hit, row: &Row| {
+            Ok(row.record()?.and_then(|record| inline(&record, tenant, &id).cloned()))
+        };
+        let mut from = None;
+        loop {
+            let page = self.table.page(about(tenant, &id), from.as_ref(), 100, written_out).await?;
+            page.items.iter().for_each(|recipient| traces.learn(recipient));
+            from = page.next;
+            if from.is_none() || self.now() >= until {
+                break;
+            }
+        }
+        if traces.addresses().next().is_none() {
+            let email = matches!(as_address, Some(Address::Email(_))).then(|| id.clone());
+            let phone = matches!(as_address, Some(Address::Phone(_))).then(|| id.clone());
+            traces.learn(&Recipient { email, phone, ..Recipient::default() });
+        }
+        Ok((id, traces))
     }
 
     async fn erase_from(
@@ -132,15 +134,15 @@ impl Pipeline {
     }
 
     async fn erase_from_dead_letters(&self, tenant: &str, traces: &Traces) -> Result<()> {
-        let (filter, mut from) =
-            (LetterFilter { tenant: Some(tenant.to_owned()), ..LetterFilter::default() }, None);
+        let lists = [List::DeadLetters, List::ClosedLetters].map(|list| list.feed(Some(tenant)));
+        let (walk, mut from) = (Walk::forwards(lists), None);
+        let ours = |_: &Hit, row: &Row| {
+            Ok(Some(row.decode::<DeadLetter>()?).filter(|letter| letter.tenant() == Some(tenant)))
+        };
         loop {
-            let page = self.dead_letters(&filter, from.as_ref(), 100).await?;
+            let page = self.table.page(walk.clone(), from.as_ref(), 100, ours).await?;
             for mut letter in page.items {
-                let body = self.body_of(&letter).await?;
-                if traces.are_in(&body) {
-                    self.rewrite(&mut letter, &traces.removed_from_text(&body)).await?;
-                }
+                self.erase_from_letter(&mut letter, traces).await?;
             }
             from = page.next;
             if from.is_none() {
@@ -149,11 +151,23 @@ impl Pipeline {
         }
     }
 
-    async fn rewrite(&self, letter: &mut Stored<DeadLetter>, body: &str) -> Result<bool> {
+    async fn erase_from_letter(
+        &self,
+        letter: &mut Stored<DeadLetter>,
+        traces: &Traces,
+    ) -> Result<()> {
+        let (body, latest) = (self.body_of(letter).await?, self.body_to_replay(letter).await?);
+        if !traces.are_in(&body) && !traces.are_in(&latest) {
+            return Ok(());
+        }
         let mut chunks = Chunks::new(letter.key());
-        letter.set_body(body, &mut chunks);
-        let kept = [letter.body.clone()];
-        self.replace_blobs(letter, chunks, &kept).await
+        let body = traces.removed_from_text(&body);
+        (letter.body, letter.preview) = (chunks.add_text(&body), shorten(&body, PREVIEW));
+        if let Some(correction) = &mut letter.correction {
+            correction.body = chunks.add_text(&traces.removed_from_text(&latest));
+        }
+        let kept: Vec<_> = letter.blobs().cloned().collect();
+        self.replace_blobs(letter, chunks, &kept).await.map(drop)
     }
 
     async fn replace_blobs<T: Item>(

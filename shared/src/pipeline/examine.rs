@@ -12,6 +12,7 @@ use crate::{
     recipient::Recipient,
     route::{self, Context, Plan},
     store::{Facts, Result},
+    tenant::Tenant,
 };
 
 /// One of the things in an input, and what is to become of it.
@@ -57,11 +58,24 @@ pub struct Examined {
 }
 
 impl Examined {
-    pub(super) fn plan_again(
-        &mut self,
-        catalog: &Catalog,
-        context: Context,
-    ) -> Result<(), Refusal> {
+    pub fn head(&self) -> &Head {
+        &self.event.head
+    }
+
+    pub(super) fn fingerprint(&self) -> String {
+        self.event.fingerprint(self.version_assumed)
+    }
+
+    /// Applies the tenant's own choice of channels, if it has one.
+    pub(super) fn fit_to(&mut self, tenant: &Tenant, pipeline: &Pipeline) -> Result<(), Refusal> {
+        if tenant.channels.is_empty() || self.is_test {
+            return Ok(());
+        }
+        let context = Context { now: pipeline.now(), tenant: Some(tenant), test_to: None };
+        self.plan_again(&pipeline.catalog, context)
+    }
+
+    fn plan_again(&mut self, catalog: &Catalog, context: Context) -> Result<(), Refusal> {
         let event_type =
             catalog.type_of(&self.event.head).expect("it was examined with this catalog");
         self.plan = route::plan(event_type, &self.current, context)?;

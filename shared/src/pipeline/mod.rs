@@ -9,7 +9,9 @@ mod admit;
 mod attempt;
 mod cache;
 mod cancel;
+mod causes;
 mod clear;
+mod collector;
 mod consume;
 mod dead_letters;
 mod digest;
@@ -17,33 +19,47 @@ mod erase;
 mod examine;
 mod fan_out;
 mod feedback;
+mod forecast;
 mod gates;
 mod health;
 mod inbox;
+mod jobs;
 mod order;
+mod pause;
+mod purge;
 mod relay;
 mod render;
 mod repair;
+mod replay;
 mod review;
 mod schedule;
 mod search;
+mod stats;
 mod timing;
+mod why;
 mod wishes;
 mod work;
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 pub use admit::{Admission, Receipt};
 use cache::Cache;
+pub use causes::{Cause, Group};
 pub use consume::QueueRecord;
-pub use dead_letters::LetterFilter;
 pub use examine::{Examined, Original, Piece, Verdict};
+pub use forecast::{Forecast, Prospect};
 use futures_util::FutureExt;
 pub use health::Health;
 pub use inbox::{Inbox, MAX_UNREAD};
 pub use relay::{Hint, MAX_DELAY, Queue, Relay, Topic};
-pub use search::{AuditFilter, MessageFilter};
+pub use search::AuditFilter;
+pub use stats::{Breakdown, Dimension, Slice};
 use tokio::sync::Semaphore;
+pub use why::{Findings, FoundEvent, Person, Question};
 
 use crate::{
     catalog::Catalog,
@@ -51,7 +67,8 @@ use crate::{
     clock::{Clock, SECOND, Time},
     event::Event,
     id::Digest,
-    key::{ApiKey, Secret},
+    key::ApiKey,
+    pause::Pauses,
     recipient::Address,
     secrets::{SecretName, Secrets},
     store::{Result, Rotation, Table},
@@ -81,14 +98,16 @@ pub struct Site {
 pub struct Pipeline {
     pub catalog: Arc<Catalog>,
     pub table: Table,
-    url: String,
+    pub url: String,
     vault: Arc<dyn Secrets>,
     keys: Cache<Option<ApiKey>>,
     tenants: Cache<Tenant>,
+    pauses: Cache<Pauses>,
     events: Cache<Event>,
     rotations: Cache<Rotation>,
     root_secret: Cache<SigningSecret>,
     secrets: Cache<String>,
+    collector: OnceLock<reqwest::Client>,
 }
 
 impl Pipeline {
@@ -103,10 +122,12 @@ impl Pipeline {
             vault,
             keys: Cache::new(SECOND * 5, 1000),
             tenants: Cache::new(SECOND * 5, 1000),
+            pauses: Cache::new(pause::NOTICE, 1000),
             events: Cache::new(SECOND * 5, 16),
             rotations: Cache::new(SECOND * 5, 1000),
             root_secret: Cache::new(SECOND * 60, 1),
             secrets: Cache::new(SECOND * 60, 100),
+            collector: OnceLock::new(),
         })
     }
 
@@ -114,13 +135,17 @@ impl Pipeline {
         self.table.now()
     }
 
-    /// The live key with this secret. Another instance notices a revocation within seconds.
-    pub async fn authenticate(&self, secret: &Secret) -> Result<Option<ApiKey>> {
-        let (id, now) = (secret.id(), self.now());
+    /// Whether spans are exported.
+    fn is_traced(&self) -> bool {
+        self.catalog.settings.traces.is_some()
+    }
+
+    /// The live key with this id. Another instance notices a revocation within seconds.
+    pub async fn live_key(&self, id: &str) -> Result<Option<ApiKey>> {
         let load =
-            async { self.table.api_key(&id).await.map(|key| key.map(|key| key.into_value())) };
-        let key = self.keys.get(&id, now, load).await?;
-        Ok((*key).clone().filter(|key| key.opens_with(secret, now)))
+            async { self.table.api_key(id).await.map(|key| key.map(|key| key.into_value())) };
+        let key = self.keys.get(id, self.now(), load).await?;
+        Ok((*key).clone().filter(|key| key.is_live(self.now())))
     }
 
     /// A change to it takes effect within a minute.

@@ -121,18 +121,26 @@ impl Pipeline {
 }
 
 impl Shift<'_> {
+    /// Its place and its lane, if it is ordered.
+    pub(super) async fn lane_unless_superseded(
+        &self,
+        record: &Record,
+    ) -> Result<Option<(Member, Option<Stored<Lane>>)>, Stop> {
+        let Some(ours) = self.pipeline.lane_member(record) else { return Ok(None) };
+        match self.table.lane(&ours.roster).await? {
+            Some(lane) if lane.0.rank > ours.rank => {
+                Err(Stop::skip(Reason::Superseded, "a later message has already been attempted"))
+            }
+            lane => Ok(Some((ours, lane))),
+        }
+    }
+
     /// The write that makes this message the one in its lane, if it is ordered and its turn has come.
     pub(super) async fn take_turn(&self, record: &Record) -> Result<Option<Write>, Stop> {
-        let Some(ours) = self.pipeline.lane_member(record) else { return Ok(None) };
-        let lane = self.table.lane(&ours.roster).await?;
+        let Some((ours, lane)) = self.lane_unless_superseded(record).await? else {
+            return Ok(None);
+        };
         let last = lane.as_ref().map(|lane| &lane.0).filter(|last| last.record != ours.record);
-        if last.is_some_and(|last| last.rank > ours.rank) {
-            return Err(Stop::skip(
-                Reason::Superseded,
-                "a later message has already been attempted",
-            ));
-        }
-
         let mut ahead = match last {
             Some(last) => self.pipeline.unfinished(&last.record).await?,
             None => None,

@@ -1,5 +1,5 @@
 //! Follows the table's stream: calls workers to waiting records, publishes outcomes, and reports
-//! what there is to count.
+//! what there is to count and to trace.
 //!
 //! Only the table being down stops it. A hint that the queue refuses is left to the scheduler's
 //! sweep, an outcome that the topic refuses is parked, and a record it cannot read is dead-lettered.
@@ -7,7 +7,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 
 use super::Pipeline;
@@ -15,8 +15,10 @@ use crate::{
     clock::{HOUR, Time},
     dead_letter::{DeadLetter, Reason},
     event::Record,
+    job::Job,
     outcome::Outcome,
-    store::{Beat, Facts, Key, Kind, Parked, Place, Rebuild, RelayMark, Result, Row, Stored},
+    store::{Beat, Facts, Key, Kind, Parked, Place, RelayMark, Result, Row},
+    trace,
     trail::Happening,
 };
 
@@ -63,17 +65,24 @@ pub struct Relay {
 }
 
 /// What some happenings call for.
-#[derive(Default)]
 pub(super) struct Report {
     outcomes: Vec<Outcome>,
     facts: Facts,
+    /// `None` unless they are exported.
+    spans: Option<Vec<serde_json::Value>>,
 }
 
 impl Report {
+    pub fn new(pipeline: &Pipeline) -> Self {
+        let spans = pipeline.is_traced().then(Vec::new);
+        Report { outcomes: Vec::new(), facts: Facts::default(), spans }
+    }
+
     pub fn add<'a>(&mut self, happenings: impl IntoIterator<Item = &'a Happening<'a>>) {
         for happening in happenings {
-            self.outcomes.extend(Outcome::of(happening));
+            self.outcomes.extend(Outcome::of(happening, self.spans.is_some()));
             self.facts.add(happening);
+            self.spans.iter_mut().for_each(|spans| spans.extend(trace::span(happening)));
         }
     }
 }
@@ -81,7 +90,7 @@ impl Report {
 impl Relay {
     /// Takes items as writes left them. On an error, the whole batch can safely come again.
     pub async fn relay(&self, rows: &[Row]) -> Result<()> {
-        let mut report = Report::default();
+        let mut report = Report::new(&self.pipeline);
         let mut hints = IndexMap::new();
         let mut beat = None;
         for row in rows {
@@ -93,6 +102,11 @@ impl Relay {
                 }),
                 Some(Kind::DeadLetter) => (row.decode::<DeadLetter>())
                     .map(|letter| report.add(letter.trail().iter().skip(row.known))),
+                Some(Kind::Job) => row.decode::<Job>().map(|job| {
+                    let group = Place::tag_of(job.tenant.as_deref().unwrap_or_default()) + "-job";
+                    let hint = |due| Hint { key: row.key.clone(), due, group };
+                    hints.insert(&row.key, job.waiting_until().map(hint));
+                }),
                 _ if row.key == Beat::only_key() => row.decode::<Beat>().map(|b| beat = Some(b.at)),
                 _ => Ok(()),
             };
@@ -137,7 +151,7 @@ impl Relay {
         stream::iter(batches).buffer_unordered(32).collect::<Vec<_>>().await.iter().sum()
     }
 
-    pub(super) async fn deliver(&self, Report { outcomes, facts }: Report) -> Result<()> {
+    pub(super) async fn deliver(&self, Report { outcomes, facts, spans }: Report) -> Result<()> {
         let table = &self.pipeline.table;
         let publish = |batch| async move {
             let accepted = self.topic.publish(batch).await;
@@ -148,37 +162,16 @@ impl Relay {
         };
         let batches: Vec<_> = outcomes.chunks(BATCH).map(publish).collect();
         let published = stream::iter(batches).buffer_unordered(32).try_collect::<()>();
-        tokio::try_join!(published, table.report_facts(facts)).map(drop)
+        let exported = self.pipeline.export(spans.as_deref().unwrap_or_default()).map(Ok);
+        tokio::try_join!(published, table.report_facts(facts), exported).map(drop)
     }
 
     async fn note_beat(&self, beat: Time) -> Result<()> {
-        let seen = self.last_seen().await?;
+        let seen = self.pipeline.table.last_relayed().await?;
         if self.pipeline.now().since(seen) > MAX_LAG {
             // Other shards of the stream may have been behind the one that carries the beat.
-            self.ask_for_rebuild(seen - HOUR).await?;
+            self.pipeline.table.ask_for_rebuild(seen - HOUR).await?;
         }
         self.pipeline.table.put(&RelayMark { seen: beat.max(seen) }).await
-    }
-
-    /// The time of the last beat that came through the stream.
-    pub async fn last_seen(&self) -> Result<Time> {
-        let mark = self.pipeline.table.get::<RelayMark>(&RelayMark::only_key()).await?;
-        Ok(mark.map(|mark| mark.seen).unwrap_or_default())
-    }
-
-    /// Has the scheduler report everything from `since` to now again, from the records themselves.
-    pub async fn ask_for_rebuild(&self, since: Time) -> Result<()> {
-        let (table, until) = (&self.pipeline.table, self.pipeline.now());
-        let rebuild = table.get(&Rebuild::only_key()).await?;
-        let mut rebuild =
-            rebuild.unwrap_or_else(|| Stored::new(Rebuild { since, until, cursor: None }));
-        let widen = |rebuild: &mut Rebuild| {
-            if since < rebuild.since {
-                (rebuild.since, rebuild.cursor) = (since, None);
-            }
-            rebuild.until = until.max(rebuild.until);
-            true
-        };
-        table.update(&mut rebuild, widen).await
     }
 }

@@ -4,24 +4,22 @@ use std::{borrow::Cow, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Shift, clear::Stop};
+use super::{Shift, clear::Stop, wishes::Addressee};
 use crate::{
     catalog::Content,
     clock::MINUTE,
     compose::{Letter, Links},
     event::{Event, Head, Record},
-    message::{Message, Reason},
+    message::Reason,
     pass::{Pass, Purpose},
-    recipient::Recipient,
     store::{Key, Result},
-    tenant::Tenant,
 };
 
 /// How long old and new catalogs are taken to run side by side.
 const DEPLOY_TIME: Duration = Duration::from_secs(900);
 
 impl Shift<'_> {
-    pub(super) async fn links(&self, record: &Record) -> Result<Option<Links>> {
+    async fn links(&self, record: &Record) -> Result<Option<Links>> {
         let (settings, message) = (&self.pipeline.catalog.settings, record.message());
         // A test send has no category of its own, and nor has a message from before its rule had one.
         let of_rule =
@@ -40,12 +38,11 @@ impl Shift<'_> {
     /// With the rule as it is now, so that a fixed template takes effect; or else as it last was.
     pub(super) async fn render(
         &self,
-        message: &Message,
+        record: &Record,
         event: &Event,
-        recipient: &Recipient,
-        tenant: &Tenant,
-        links: Option<&Links>,
-    ) -> Result<Content, Stop> {
+        Addressee { recipient, tenant, .. }: &Addressee<'_>,
+    ) -> Result<(Content, Option<Links>), Stop> {
+        let (message, links) = (record.message(), self.links(record).await?);
         let (intent, catalog) = (&message.intent, &self.pipeline.catalog);
         let wording = match catalog.rule(&event.head, &intent.rule) {
             Some(rule) => Some(Cow::Borrowed(&rule.wording)),
@@ -80,16 +77,17 @@ impl Shift<'_> {
             events: is_digest.then_some(&events),
             recipient,
             tenant,
-            links,
+            links: links.as_ref(),
         };
-        catalog
-            .compose(&wording, intent.channel, &letter)
-            .map_err(|problem| Stop::fail(Reason::Template, problem))
+        let content = catalog.compose(&wording, intent.channel, &letter);
+        Ok((content.map_err(|problem| Stop::fail(Reason::Template, problem))?, links))
     }
 
-    /// `None` if it has expired, which takes a digest that is retried a month late.
+    /// `None` if it has expired or been purged, which takes a digest that is retried very late.
     async fn carried_event(&self, key: &Key) -> Result<Option<Event>> {
-        let Some(ledger) = self.table.get::<Record>(key).await? else { return Ok(None) };
+        let Some(ledger) = self.table.get::<Record>(key).await?.filter(|it| !it.is_purged()) else {
+            return Ok(None);
+        };
         Ok(Some(self.in_current_version(&*self.pipeline.event_of(&ledger).await?)))
     }
 

@@ -23,13 +23,13 @@ impl Pipeline {
                 ledger.phase = Phase::Review(until.max(now + DAY));
                 self.table.save(&mut record).await.map(drop)
             }
-            _ => self.purge(&record).await,
+            _ => self.delete_with_chunks(&record).await.map(drop),
         }
     }
 
     pub(super) async fn review_letter(&self, mut letter: Stored<DeadLetter>) -> Result<()> {
         match letter.needed_until(self.catalog.settings.retention()) {
-            Some(until) if until <= self.now() => self.purge(&letter).await,
+            Some(until) if until <= self.now() => self.delete_with_chunks(&letter).await.map(drop),
             Some(until) if letter.review != Some(until) => {
                 letter.review = Some(until);
                 self.table.save(&mut letter).await.map(drop)
@@ -52,8 +52,8 @@ impl Pipeline {
     }
 
     /// Chunks first: if this is cut short, their owner is still there to be reviewed again.
-    async fn purge<T: Item>(&self, owner: &Stored<T>) -> Result<()> {
+    pub(super) async fn delete_with_chunks<T: Item>(&self, owner: &Stored<T>) -> Result<bool> {
         self.table.delete_chunks(&owner.key(), &[]).await?;
-        self.table.commit([self.table.deleting(owner)]).await.map(drop)
+        self.table.commit([self.table.deleting(owner)]).await
     }
 }

@@ -115,7 +115,7 @@ impl Relay {
             let keep = |hit: &Hit, row: &Row| Ok([(hit.time(), row.clone())]);
             let page = table.page(walk, rebuild.cursor.as_ref(), 500, keep).await?;
 
-            let mut report = Report::default();
+            let mut report = Report::new(&self.pipeline);
             for (at, row) in &page.items {
                 let added =
                     with_trail(row, |trail| report.add(trail.iter().filter(|h| h.at == *at)));

@@ -2,69 +2,20 @@
 
 use super::Pipeline;
 use crate::{
-    channel::Channel,
-    clock::Time,
+    action::Action,
     dead_letter::DeadLetter,
     event::{Head, Record},
+    filter::MessageFilter,
     id::{MessageId, Partition},
     message::Status,
-    recipient::Address,
     store::{Cursor, Hit, Item, Kind, List, Page, Place, Result, Row, Stored, Walk},
-    trail::Happening,
+    trail::{Happening, What},
 };
 
 /// The audit trail of an event with more messages is paged from the timeline, not read whole.
 const MAX_GATHERED: usize = 500;
 
-fn allows<T: PartialEq>(wanted: &Option<T>, actual: &T) -> bool {
-    wanted.as_ref().is_none_or(|wanted| wanted == actual)
-}
-
-#[derive(Clone, Default)]
-pub struct MessageFilter {
-    pub tenant: Option<String>,
-    pub event_id: Option<String>,
-    pub recipient: Option<String>,
-    pub status: Option<Status>,
-    pub channel: Option<Channel>,
-    pub kind: Option<String>,
-    pub reason: Option<crate::message::Reason>,
-    /// These compare when a message ended unsent if such a `status` is given, and else when it was made.
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-    /// The order in which to retry them.
-    pub oldest_first: bool,
-}
-
 impl MessageFilter {
-    fn ended_unsent(&self) -> Option<Status> {
-        self.status
-            .filter(|status| matches!(status, Status::Failed | Status::Skipped | Status::Cancelled))
-    }
-
-    /// As it was written, in case it is an id, and as that address would identify someone.
-    fn recipients(&self) -> Vec<String> {
-        let Some(written) = &self.recipient else { return Vec::new() };
-        let address = Address::any(written).ok().map(|address| address.identity());
-        [written.clone()].into_iter().chain(address.filter(|address| address != written)).collect()
-    }
-
-    fn matches(&self, record: &Record) -> bool {
-        let (event, Some(message)) = (&record.event, &record.message) else { return false };
-        let at = if self.ended_unsent().is_some() { message.changed_at() } else { message.created };
-        allows(&self.tenant, &event.tenant)
-            && allows(&self.event_id, &event.id)
-            && allows(&self.kind, &event.kind)
-            && allows(&self.status, &message.status())
-            && allows(&self.channel, &message.intent.channel)
-            && (self.recipient.is_none() || self.recipients().contains(&message.recipient()))
-            && self
-                .reason
-                .is_none_or(|reason| message.why().is_some_and(|why| why.reason == reason))
-            && self.since.is_none_or(|since| since <= at)
-            && self.until.is_none_or(|until| at <= until)
-    }
-
     fn walk(&self) -> Walk {
         let tenant = self.tenant.as_deref();
         let newest = |list: List| Walk {
@@ -72,7 +23,7 @@ impl MessageFilter {
             ..Walk::forwards([list.feed(tenant)])
         };
         match (&self.event_id, &self.recipient, self.ended_unsent()) {
-            (Some(id), ..) => Walk::forwards(
+            (Some(id), None, _) => Walk::forwards(
                 [Kind::Event, Kind::Message].map(|kind| kind.feed(Partition::of(id))),
             ),
             (_, Some(_), _) => {
@@ -97,6 +48,9 @@ pub struct AuditFilter {
     pub event_id: Option<String>,
     pub correlation_id: Option<String>,
     pub message_id: Option<MessageId>,
+    /// Only what operators asked for, and of that only what this key did.
+    pub only_actions: bool,
+    pub by: Option<String>,
 }
 
 impl AuditFilter {
@@ -105,7 +59,9 @@ impl AuditFilter {
             wanted.as_deref().is_none_or(|wanted| happening.event.map(of) == Some(wanted))
         };
         let message = happening.message().map(|message| message.intent.id);
-        field(&self.tenant, |event| &event.tenant)
+        (self.tenant.is_none() || self.tenant.as_deref() == happening.tenant())
+            && (self.by.is_none() || self.by.as_deref() == happening.tell().by)
+            && (!self.only_actions || matches!(happening.what, What::Acted(_)))
             && field(&self.event_id, |event| &event.id)
             && field(&self.correlation_id, Head::correlation_id)
             && self.message_id.is_none_or(|wanted| message == Some(wanted))
@@ -119,10 +75,8 @@ impl Pipeline {
         from: Option<&Cursor>,
         take: usize,
     ) -> Result<Page<Stored<Record>>> {
-        let matching = |_: &Hit, row: &Row| match Kind::of(&row.key) {
-            Some(Kind::DeadLetter) => Ok(None),
-            _ => Ok(Some(row.decode::<Record>()?).filter(|record| filter.matches(record))),
-        };
+        let matching =
+            |_: &Hit, row: &Row| Ok(row.record()?.filter(|record| filter.matches(record)));
         self.table.page(filter.walk(), from, take, matching).await
     }
 
@@ -185,7 +139,8 @@ impl Pipeline {
             }
             walk.feeds.extend((!is_by_event).then(|| List::Correlated(id).feed(tenant)));
         } else {
-            walk.feeds = everything;
+            walk.feeds = if filter.only_actions { Vec::new() } else { everything };
+            walk.feeds.push(List::Actions.feed(tenant));
         }
         Ok(walk)
     }
@@ -194,6 +149,7 @@ impl Pipeline {
 pub(super) fn with_trail<T>(row: &Row, read: impl FnOnce(&[Happening]) -> T) -> Result<T> {
     match Kind::of(&row.key) {
         Some(Kind::DeadLetter) => Ok(read(&row.decode::<DeadLetter>()?.trail())),
+        Some(Kind::Action) => Ok(read(&row.decode::<Action>()?.trail())),
         _ => Ok(read(&row.decode::<Record>()?.trail())),
     }
 }
@@ -205,8 +161,7 @@ fn moments(
     row: Option<&std::sync::Arc<Row>>,
 ) -> Vec<Hit> {
     let hit = |moment: &[Happening]| {
-        let tenant = moment[0].event.map(|event| event.tenant.as_str());
-        let position = Place::new(moment[0].at, tenant, key).position;
+        let position = Place::new(moment[0].at, moment[0].tenant(), key).position;
         Hit { position, key: key.clone(), row: row.cloned() }
     };
     trail.chunk_by(|a, b| a.at == b.at).map(hit).collect()

@@ -1,7 +1,7 @@
 //! Whether a message may go to its recipient. Asked at each attempt, so a retry or a replay respects
 //! what they have said since.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use super::{Shift, clear::Stop};
 use crate::{
@@ -15,8 +15,30 @@ use crate::{
     text::name_of,
 };
 
+/// Whom a message goes to, once nothing they have said stands in its way.
+pub(super) struct Addressee<'a> {
+    pub tenant: Arc<Tenant>,
+    pub recipient: Cow<'a, Recipient>,
+    pub to: Address,
+    /// The entry that says the endpoint is gone, which an operator is putting to the test.
+    pub doubted: Option<Key>,
+}
+
 impl Shift<'_> {
-    pub(super) async fn recipient<'a>(
+    pub(super) async fn addressee<'a>(
+        &self,
+        record: &'a Record,
+        may_wait: bool,
+    ) -> Result<Addressee<'a>, Stop> {
+        let (name, intent) = (&record.event.tenant, &record.message().intent);
+        let tenant = self.pipeline.tenant(name).await?;
+        let recipient = self.recipient(name, &intent.to).await?;
+        let to = self.address(&recipient, intent.channel)?;
+        let doubted = self.respect_wishes(record, &tenant, &to, may_wait).await?;
+        Ok(Addressee { tenant, recipient, to, doubted })
+    }
+
+    async fn recipient<'a>(
         &self,
         tenant: &str,
         to: &'a Audience,
@@ -36,7 +58,7 @@ impl Shift<'_> {
         }
     }
 
-    pub(super) fn address(&self, recipient: &Recipient, channel: Channel) -> Result<Address, Stop> {
+    fn address(&self, recipient: &Recipient, channel: Channel) -> Result<Address, Stop> {
         let Some(address) = recipient.address(channel) else {
             return Err(Stop::skip(
                 Reason::NoAddress,
@@ -51,7 +73,7 @@ impl Shift<'_> {
     }
 
     /// An operator may try an endpoint that is gone; then its entry is returned.
-    pub(super) async fn respect_wishes(
+    async fn respect_wishes(
         &self,
         record: &Record,
         tenant: &Tenant,
@@ -113,8 +135,7 @@ impl Shift<'_> {
     pub(super) fn respect_quiet_hours(
         &self,
         message: &Message,
-        recipient: &Recipient,
-        tenant: &Tenant,
+        Addressee { recipient, tenant, .. }: &Addressee,
     ) -> Result<(), Stop> {
         let disturbs = matches!(
             message.intent.channel,

@@ -55,6 +55,9 @@ impl Shift<'_> {
             let why =
                 Reason::Exhausted.because("work on it kept failing; the retrier's log says why");
             match serde_json::from_str::<Key>(&record.body) {
+                Ok(key) if Kind::of(&key) == Some(Kind::Job) => {
+                    self.pipeline.fail_job_if_stuck(&key).await
+                }
                 Ok(key) => self.pipeline.set_aside(&key, why).await,
                 Err(_) => dropped("malformed"),
             }
@@ -80,6 +83,7 @@ impl Shift<'_> {
         match Kind::of(key) {
             Some(Kind::Event | Kind::Message) => self.advance(row.decode()?).await,
             Some(Kind::DeadLetter) => self.pipeline.review_letter(row.decode()?).await,
+            Some(Kind::Job) => self.pipeline.step_job(&mut row.decode()?, self.deadline).await,
             _ => dropped("malformed"),
         }
     }
@@ -91,7 +95,10 @@ impl Shift<'_> {
             (Some(message), _) if message.status() == Status::Sending => {
                 let schedule = self.pipeline.catalog.settings.schedule();
                 record.message_mut().abandon(now, schedule, fastrand::f64());
-                self.save_progress(&mut record).await.map(drop)
+                if self.save_progress(&mut record).await?.won() {
+                    self.log_attempt(&record);
+                }
+                Ok(())
             }
             (Some(_), _) => {
                 let event = self.pipeline.event_of(&record).await?;

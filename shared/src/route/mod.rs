@@ -154,7 +154,7 @@ impl Planner<'_> {
                 Err(error) => return Err(error.problem),
             };
             if let Some(why) = why {
-                self.note(rule, &why, true);
+                self.plan.notes.push(Note { unmatched: true, ..note_on(rule, &why, true) });
                 return Ok(());
             }
         }
@@ -267,11 +267,11 @@ impl Planner<'_> {
     /// Keeps the first reason for each rule.
     fn note(&mut self, rule: &Rule, why: &str, intended: bool) {
         if self.plan.notes.last().is_none_or(|last| last.rule != rule.name) {
-            self.plan.notes.push(Note {
-                rule: rule.name.clone(),
-                why: shorten(why, 200),
-                intended,
-            });
+            self.plan.notes.push(note_on(rule, why, intended));
         }
     }
+}
+
+fn note_on(rule: &Rule, why: &str, intended: bool) -> Note {
+    Note { rule: rule.name.clone(), why: shorten(why, 200), intended, unmatched: false }
 }

@@ -26,6 +26,10 @@ impl Chunks {
         self.pending.is_empty()
     }
 
+    pub fn add_text(&mut self, text: &str) -> Blob {
+        self.add(serde_json::to_string(text).expect("a string"))
+    }
+
     pub fn add(&mut self, json: String) -> Blob {
         if json.len() <= MAX_INLINE {
             return Blob::Inline(RawValue::from_string(json).expect("the caller wrote this JSON"));

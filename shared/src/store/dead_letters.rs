@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use super::{Item, Key, Kind, List, Listing, Place, records::on_timeline};
 use crate::{
-    clock::Time,
-    dead_letter::{DeadLetter, Status},
-    id::DeadLetterId,
-    trail::Happening,
+    clock::Time, dead_letter::DeadLetter, event::Blob, id::DeadLetterId, trail::Happening,
 };
 
 impl DeadLetterId {
@@ -19,8 +16,7 @@ impl DeadLetterId {
 impl DeadLetter {
     /// `None` while it is open: only an operator ends a dead letter.
     pub fn needed_until(&self, retention: Duration) -> Option<Time> {
-        let closed = self.history.last().filter(|_| self.status() != Status::Open);
-        closed.map(|handling| handling.at + retention)
+        self.closed_at().map(|closed| closed + retention)
     }
 }
 
@@ -30,18 +26,22 @@ impl Item for DeadLetter {
     }
 
     fn expires(&self, retention: Duration) -> Option<Time> {
-        self.needed_until(retention).filter(|_| self.body.is_inline())
+        self.needed_until(retention).filter(|_| self.blobs().all(Blob::is_inline))
     }
 
     fn listings(&self) -> Vec<Listing> {
         let place = |at| Place::new(at, self.tenant(), &self.key());
         let correlation = self.event.as_ref().and_then(|event| event.correlation.as_deref());
         let mut listings = on_timeline(List::Records, &place(self.at), correlation);
-        match self.needed_until(Duration::ZERO) {
+        match self.closed_at() {
             None => listings.extend(List::DeadLetters.listings(&place(self.at))),
-            Some(_) if self.body.is_inline() => {}
             Some(closed) => {
-                listings.extend(List::Review.listings(&place(self.review.unwrap_or(closed))))
+                let place = place(self.review.unwrap_or(closed));
+                listings.extend(List::ClosedLetters.listings(&place));
+                if !self.blobs().all(Blob::is_inline) {
+                    // Takes its place in the index across tenants.
+                    listings.extend(List::Review.listings(&place));
+                }
             }
         }
         listings

@@ -41,7 +41,7 @@ impl Index {
     ];
 }
 
-/// The kinds of item in an event's partition, by how their sort keys begin.
+/// The kinds of item that share a partition or a list, by how their sort keys begin.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     Event,
@@ -49,6 +49,9 @@ pub enum Kind {
     DeadLetter,
     Mark,
     Chunk,
+    Repeats,
+    Job,
+    Action,
 }
 
 impl Kind {
@@ -59,16 +62,25 @@ impl Kind {
             Kind::DeadLetter => "d#",
             Kind::Mark => "t#",
             Kind::Chunk => "x#",
+            Kind::Repeats => "n#",
+            Kind::Job => "j#",
+            Kind::Action => "a#",
         }
     }
 
     pub fn of(key: &Key) -> Option<Kind> {
-        let kinds = [Kind::Event, Kind::Message, Kind::DeadLetter, Kind::Mark, Kind::Chunk];
+        use Kind::*;
+        let kinds = [Event, Message, DeadLetter, Mark, Chunk, Repeats, Job, Action];
         kinds.into_iter().find(|kind| key.sk.starts_with(kind.prefix()))
     }
 
     pub(super) fn key(self, partition: Partition, name: impl std::fmt::Display) -> Key {
         Key::new(format!("e#{partition}"), format!("{}{name}", self.prefix()))
+    }
+
+    /// The key of an item of this kind that has a partition to itself.
+    pub(super) fn alone(self, name: impl std::fmt::Display) -> Key {
+        Key::new(format!("{}{name}", self.prefix()), self.prefix())
     }
 
     /// The key of an item of this kind that belongs to the item at `owner`.
@@ -103,7 +115,10 @@ pub enum List<'a> {
     Records,
     /// The later moments at which something happened to one of those.
     Marks,
+    Actions,
+    Jobs,
     Keys,
+    Tenants,
     Recipients,
     Suppressions,
     /// Messages, by recipient, but for those in an inbox.
@@ -111,7 +126,8 @@ pub enum List<'a> {
     Inbox(&'a str, Shelf),
     /// What else names a recipient: group memberships, and the events that updated them.
     About(&'a str),
-    /// Records and marks with this correlation id, unless it is just their event's id.
+    /// Records and marks with this correlation id, unless it is just their event's id. Also the
+    /// ledgers that have none, and have this cause.
     Correlated(&'a str),
     /// Unfinished work, by when it is due.
     Due,
@@ -120,7 +136,10 @@ pub enum List<'a> {
     /// Messages that ended unsent, by when.
     Ended(Status),
     DeadLetters,
+    /// Only erasure reads this, and only by tenant.
+    ClosedLetters,
     OpenBreakers,
+    Pauses,
 }
 
 impl<'a> List<'a> {
@@ -143,7 +162,10 @@ impl<'a> List<'a> {
         match self {
             List::Records => "r".to_owned(),
             List::Marks => "mark".to_owned(),
+            List::Actions => "action".to_owned(),
+            List::Jobs => "job".to_owned(),
             List::Keys => "key".to_owned(),
+            List::Tenants => "tenant".to_owned(),
             List::Recipients => "recipient".to_owned(),
             List::To(name) | List::Correlated(name) => Digest::of(&[name]).hex(8),
             List::Inbox(name, shelf) => Digest::of(&[name, &name_of(shelf)]).hex(8),
@@ -153,25 +175,37 @@ impl<'a> List<'a> {
             List::Review => "review".to_owned(),
             List::Ended(status) => name_of(status),
             List::DeadLetters => "dead".to_owned(),
+            List::ClosedLetters => "closed".to_owned(),
             List::OpenBreakers => "open".to_owned(),
+            List::Pauses => "paused".to_owned(),
         }
     }
 
     /// The index across tenants, and the one by tenant where that is worth its write.
     fn indexes(self) -> (Index, Option<Index>) {
         match self {
-            List::Records | List::Marks | List::Keys | List::Recipients | List::Suppressions => {
-                (Index::TIMELINE, Some(Index::TENANT_TIMELINE))
-            }
+            List::Tenants => (Index::TIMELINE, None),
+            List::Records
+            | List::Marks
+            | List::Actions
+            | List::Jobs
+            | List::Keys
+            | List::Recipients
+            | List::Suppressions => (Index::TIMELINE, Some(Index::TENANT_TIMELINE)),
             List::To(_) | List::Inbox(..) | List::About(_) => (Index::RECIPIENT, None),
             List::Correlated(_) => (Index::CORRELATION, None),
-            List::Due | List::Review | List::OpenBreakers => (Index::STATE, None),
-            List::Ended(_) | List::DeadLetters => (Index::STATE, Some(Index::TENANT_STATE)),
+            List::Due | List::Review | List::OpenBreakers | List::Pauses => (Index::STATE, None),
+            List::Ended(_) | List::DeadLetters | List::ClosedLetters => {
+                (Index::STATE, Some(Index::TENANT_STATE))
+            }
         }
     }
 
     fn shards(self) -> u8 {
-        if matches!(self, List::Keys | List::OpenBreakers) { 1 } else { SHARDS }
+        match self {
+            List::Jobs | List::Keys | List::Tenants | List::OpenBreakers | List::Pauses => 1,
+            _ => SHARDS,
+        }
     }
 
     pub(super) fn holds(self, partition: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, Feed, Item, Key, Kind, Place, Row};
+use super::{Cursor, Feed, Item, Key, Kind, Place, Result, Row, Stored, Table};
 use crate::{clock::Time, id::Digest, outcome::Outcome};
 
 const SHARDS: u8 = 4;
@@ -67,7 +67,33 @@ one_of_a_kind!(Beat = "beat", RelayMark = "relay", Rebuild = "rebuild");
 impl Row {
     /// What the stream's filter in the template lets through.
     pub fn is_for_relay(&self) -> bool {
-        matches!(Kind::of(&self.key), Some(Kind::Event | Kind::Message | Kind::DeadLetter))
-            || self.key == Beat::only_key()
+        matches!(
+            Kind::of(&self.key),
+            Some(Kind::Event | Kind::Message | Kind::DeadLetter | Kind::Job)
+        ) || self.key == Beat::only_key()
+    }
+}
+
+impl Table {
+    /// The time of the last beat that came through the stream.
+    pub async fn last_relayed(&self) -> Result<Time> {
+        let mark = self.get::<RelayMark>(&RelayMark::only_key()).await?;
+        Ok(mark.map(|mark| mark.seen).unwrap_or_default())
+    }
+
+    /// Has the scheduler report everything from `since` to now again, from the records themselves.
+    pub async fn ask_for_rebuild(&self, since: Time) -> Result<()> {
+        let until = self.now();
+        let rebuild = self.get(&Rebuild::only_key()).await?;
+        let mut rebuild =
+            rebuild.unwrap_or_else(|| Stored::new(Rebuild { since, until, cursor: None }));
+        let widen = |rebuild: &mut Rebuild| {
+            if since < rebuild.since {
+                (rebuild.since, rebuild.cursor) = (since, None);
+            }
+            rebuild.until = until.max(rebuild.until);
+            true
+        };
+        self.update(&mut rebuild, widen).await
     }
 }

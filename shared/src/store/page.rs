@@ -20,6 +20,28 @@ pub struct Cursor {
     skip: usize,
 }
 
+/// The start of a walk forwards.
+impl Default for Cursor {
+    fn default() -> Self {
+        Cursor { position: "0".to_owned(), skip: 0 }
+    }
+}
+
+impl Cursor {
+    pub fn at(hit: &Hit) -> Cursor {
+        Cursor { position: hit.position.clone(), skip: 0 }
+    }
+
+    pub fn skipping(self, skip: usize) -> Cursor {
+        Cursor { skip, ..self }
+    }
+
+    /// For results that are made after the page is read.
+    pub fn into_parts(self) -> (Cursor, usize) {
+        (self.clone().skipping(0), self.skip)
+    }
+}
+
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.position.replace('#', "_"), self.skip)
@@ -63,6 +85,23 @@ impl<T> Page<T> {
 }
 
 impl Table {
+    /// The results of a whole walk, for one that is known to be short.
+    pub async fn gather<T, R: IntoIterator<Item = T>>(
+        &self,
+        walk: Walk,
+        results: impl Fn(&Hit, &Row) -> Result<R>,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut from) = (Vec::new(), None);
+        loop {
+            let page = self.page(walk.clone(), from.as_ref(), 500, &results).await?;
+            all.extend(page.items);
+            from = page.next;
+            if from.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
     /// Up to `take` results. `results` gives those of one item: none, if it is filtered out.
     pub async fn page<T, R: IntoIterator<Item = T>>(
         &self,
@@ -83,7 +122,7 @@ impl Table {
             let unread = hits.iter().filter(|hit| hit.row.is_none()).map(|hit| hit.key.clone());
             let rows = self.rows(unread.collect::<Vec<_>>()).await?;
             for hit in &hits {
-                let cursor = |skip| Some(Cursor { position: hit.position.clone(), skip });
+                let cursor = |skip| Some(Cursor::at(hit).skipping(skip));
                 if read == MAX_READ || bytes > MAX_BYTES {
                     return Ok(Page { items, next: cursor(0) });
                 }

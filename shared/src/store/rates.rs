@@ -57,7 +57,7 @@ impl Table {
         Err(StoreError::Busy("take a place in line"))
     }
 
-    fn counter(&self, key: &Key, expires: Time) -> UpdateItemFluentBuilder {
+    pub(super) fn counter(&self, key: &Key, expires: Time) -> UpdateItemFluentBuilder {
         (self.client.update_item().table_name(&self.name).set_key(Some(key.attributes())))
             .expression_attribute_names("#ttl", "ttl")
             .expression_attribute_values(":ttl", number(expires.seconds()))

@@ -5,14 +5,17 @@ use std::{collections::HashMap, time::Duration};
 use aws_sdk_dynamodb::types::KeysAndAttributes;
 use futures_util::FutureExt;
 
-use super::{Item, Key, Result, Row, StoreError, Stored, Table, failed_to};
+use super::{Item, Key, Result, Row, StoreError, Stored, Table, failed_to, row::Attributes};
 
 impl Table {
-    pub async fn row(&self, key: &Key) -> Result<Option<Row>> {
+    pub(super) async fn attributes(&self, key: &Key) -> Result<Option<Attributes>> {
         let request = self.client.get_item().table_name(&self.name).consistent_read(true);
         let found = request.set_key(Some(key.attributes())).send().boxed().await;
-        let row = found.map_err(failed_to("read an item"))?.item.map(Row::from);
-        Ok(row.filter(|row| row.is_live(self.now())))
+        Ok(found.map_err(failed_to("read an item"))?.item)
+    }
+
+    pub async fn row(&self, key: &Key) -> Result<Option<Row>> {
+        Ok(self.attributes(key).await?.map(Row::from).filter(|row| row.is_live(self.now())))
     }
 
     pub async fn get<T: Item>(&self, key: &Key) -> Result<Option<Stored<T>>> {

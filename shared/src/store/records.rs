@@ -7,11 +7,12 @@ use aws_sdk_dynamodb::{
 };
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::{Feed, Item, Key, Kind, List, Listing, Place, Result, Row, Stored, Table, failed_to};
 use crate::{
     clock::Time,
-    event::{Head, Phase, Record},
+    event::{Blob, Head, Phase, Record},
     id::MessageId,
     message::{State, Status},
     trail::Happening,
@@ -34,11 +35,24 @@ impl Record {
     /// When the event is too old to be repeated and the message here has been finished for long
     /// enough. `None` while that message is unfinished.
     pub fn needed_until(&self, retention: Duration) -> Option<Time> {
+        if let Some(until) = self.ledger.as_ref().and_then(|ledger| ledger.purged) {
+            return Some(until);
+        }
         let ended = self.message.as_ref().map_or(Some(self.created()), |m| m.ended_at())?;
         let stamped = self.event.time.filter(|_| self.ledger.is_some());
         let in_inbox =
             self.message.as_ref().and_then(|message| Some(message.inbox.as_ref()?.kept.0));
         Some(ended.max(stamped.unwrap_or_default()) + retention.max(in_inbox.unwrap_or_default()))
+    }
+
+    /// Leaves only what catches a repeat, for as long as the whole record would have.
+    pub fn purge(&mut self, retention: Duration) {
+        let purged = self.needed_until(retention);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.data = Blob::Inline(RawValue::NULL.to_owned());
+            (ledger.attributes, ledger.about, ledger.purged) = (None, None, purged);
+        }
+        self.message = None;
     }
 
     fn state(&self) -> Option<(List<'_>, Time)> {
@@ -75,7 +89,8 @@ impl Item for Record {
     fn listings(&self) -> Vec<Listing> {
         let (key, tenant) = (self.key(), Some(self.event.tenant.as_str()));
         let place = Place::new(self.created(), tenant, &key);
-        let mut listings = on_timeline(List::Records, &place, self.event.correlation.as_deref());
+        let kin = self.event.correlation.as_deref().or(self.cause());
+        let mut listings = on_timeline(List::Records, &place, kin);
         let recipient = self.message.as_ref().map(|message| (message.recipient(), message.shelf()));
         let about = self.ledger.as_ref().and_then(|ledger| ledger.about.as_deref());
         let by_recipient = match &recipient {
@@ -134,7 +149,7 @@ impl Table {
         for pair in trail.windows(2).skip(item.known.saturating_sub(1)) {
             let Happening { at, event, .. } = pair[1];
             if at != pair[0].at {
-                let tenant = event.map(|event| event.tenant.clone());
+                let tenant = pair[1].tenant().map(str::to_owned);
                 let correlation = event.and_then(|event| event.correlation.clone());
                 self.put(&Mark { target: item.key(), at, tenant, correlation }).await?;
             }
@@ -204,6 +219,13 @@ impl Table {
 }
 
 impl Row {
+    /// `None` for the other kinds of item that share lists with records.
+    pub fn record(&self) -> Result<Option<Stored<Record>>> {
+        matches!(Kind::of(&self.key), Some(Kind::Event | Kind::Message))
+            .then(|| self.decode())
+            .transpose()
+    }
+
     /// Whether the scheduler would call a worker to it. Known even if the row cannot be decoded.
     pub fn is_due(&self, now: Time) -> bool {
         self.state.as_ref().is_some_and(|(partition, position)| {

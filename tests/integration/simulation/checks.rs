@@ -10,7 +10,7 @@ use tocsin_core::{
     intake::{self, Arrival, Reading},
     message::{AttemptStatus, Message, Reason, Status, Step},
     route,
-    store::{Cell, Counter, Counts, Item, Kind, Stored},
+    store::{Counter, Counts, Item, Kind, Stored},
     text::name_of,
 };
 
@@ -245,8 +245,8 @@ impl Checker<'_> {
     }
 
     async fn counters_are_exact(&self, tenant: Option<&str>) -> Checked {
-        let cells = self.played.world.worker().pipeline.table.cells(tenant, None).await.unwrap();
-        let counts: Counts = cells.iter().map(Cell::counts).collect::<Vec<_>>().iter().sum();
+        let cells = self.played.world.worker().pipeline.table.cells(tenant).await.unwrap();
+        let counts: Counts = cells.iter().sum();
         let records =
             self.records.iter().filter(|r| tenant.is_none_or(|tenant| r.event.tenant == tenant));
         let messages = || records.clone().filter_map(|record| record.message.as_ref());

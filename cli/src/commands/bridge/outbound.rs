@@ -20,7 +20,7 @@ impl Session {
         else {
             return std::future::pending().await;
         };
-        let sqs = aws_sdk_sqs::Client::new(&aws::config().await);
+        let sqs = aws_sdk_sqs::Client::new(&aws::loader()?.load().await);
         let channel = connection.create_channel().await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;
         loop {

@@ -1,6 +1,7 @@
 //! Puts a catalog beside a bundle's functions, and hands the result to SAM.
 
-mod subscriptions;
+mod adopt;
+pub(super) mod subscriptions;
 
 use std::{
     fs,
@@ -35,6 +36,9 @@ pub struct Deploy {
     /// Set one of the template's parameters
     #[arg(long, value_name = "KEY=VALUE")]
     parameter: Vec<String>,
+    /// Use this retained or restored table, and start paused
+    #[arg(long, value_name = "NAME", conflicts_with = "out")]
+    adopt_table: Option<String>,
     /// Write what would be deployed here, and do not deploy it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -47,7 +51,7 @@ struct Manifest {
 }
 
 impl Deploy {
-    pub fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
         let catalog = checked(&self.catalog, self.env.as_deref())?.catalog;
         let bundle = match &self.bundle {
             Some(bundle) => bundle.clone(),
@@ -62,6 +66,9 @@ impl Deploy {
             return Ok(());
         }
 
+        if let Some(table) = &self.adopt_table {
+            self.parameter.extend(adopt::adopt(table, &self.stack).await?);
+        }
         let status = (Command::new("sam").current_dir(staged))
             .args(["deploy", "--template-file", "template.yaml", "--stack-name", &self.stack])
             .args(["--resolve-s3", "--capabilities", "CAPABILITY_IAM"])
@@ -97,8 +104,9 @@ fn stage(bundle: &Path, catalog: &Catalog, staged: &Path) -> Result<()> {
         staged.canonicalize().ok() != Some(bundle.canonicalize()?),
         "--out is the bundle itself",
     );
-    let packed = catalog.pack();
     for function in FUNCTIONS {
+        let packed =
+            if function == "admin" { catalog.pack_with_examples() } else { catalog.pack() };
         let [from, to] = [bundle, staged].map(|root| root.join("functions").join(function));
         fs::create_dir_all(&to)?;
         fs::copy(from.join("bootstrap"), to.join("bootstrap")).with_context(|| function)?;

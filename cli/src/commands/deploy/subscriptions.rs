@@ -11,7 +11,7 @@ use tocsin_core::{
 
 type Resources = Vec<(String, Value)>;
 
-pub(super) fn resources(catalog: &Catalog) -> Result<Resources> {
+pub fn resources(catalog: &Catalog) -> Result<Resources> {
     let mut resources = Resources::new();
     let mut by_topic = BTreeMap::<_, (&Topic, Vec<_>)>::new();
     let mut rules = Vec::new();

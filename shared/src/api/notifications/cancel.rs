@@ -24,6 +24,9 @@ pub(super) fn routes() -> Routes {
 )]
 async fn cancel(app: App, caller: Operate, id: Id) -> Result<Json<MessageView>> {
     let mut record = find(&app, &caller, id).await?;
+    caller
+        .act(&app, Some(&record.event.tenant), "cancel_message", record.message().intent.id)
+        .await?;
     match app.cancel(&mut record, &format!("key {}", caller.key.id)).await? {
         Cancelled::InTime | Cancelled::Ended => Ok(Json(MessageView::of(&record, &caller))),
         Cancelled::TooLate => Err(Problem::conflict("it has been sent")),
@@ -62,6 +65,9 @@ async fn cancel_by_key(
     let (roster, by) = (cancel_roster(caller.one_tenant(), &key), format!("key {}", caller.key.id));
     let at = Moment { time: app.now(), arrived: app.now(), event: by.clone() };
     let cancellation = Cancellation { roster, at, by };
+    // The key is the user's text, and may hold an address.
+    let detail = format!("the key that hashes to {}", cancellation.roster);
+    caller.act(&app, Some(caller.one_tenant()), "cancel_by_key", detail).await?;
     app.record_cancellation(&cancellation).await?;
     let (mut answer, mut from) = (CancelAnswer { done: true, ..CancelAnswer::default() }, None);
     loop {

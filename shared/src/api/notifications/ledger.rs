@@ -1,4 +1,4 @@
-//! What is known about events: one event's ledger, and the counts over all of them.
+//! An event's ledger.
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
@@ -8,11 +8,10 @@ use utoipa_axum::routes;
 use crate::{
     api::{App, Params, Problem, Read, Result, Routes, Stamp, request::Id},
     event::Note,
-    store::{Cell, Counter, Counts},
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(processed)).routes(routes!(stats))
+    Routes::new().routes(routes!(processed))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -87,48 +86,5 @@ async fn processed(
         reason: ledger.why_nobody(),
         notes: ledger.notes.clone(),
         others: records.len() - 1,
-    }))
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct Stats {
-    /// Rules in the catalog.
-    templates: usize,
-    recipients: i64,
-    messages: i64,
-    sent_messages: i64,
-    failed_messages: i64,
-    skipped_messages: i64,
-    cancelled_messages: i64,
-    read_messages: i64,
-    processed_events: i64,
-    /// Of types that their source lists under `ignore`, and services' test messages.
-    ignored_events: i64,
-    delivery_attempts: i64,
-}
-
-/// Count everything since the stack was made.
-///
-/// Exact once work has settled, which takes up to a minute. Trimming does not lower a count.
-#[utoipa::path(
-    get, path = "/notifications/stats", security(("key" = ["read"])),
-    responses((status = 200, body = Stats)),
-)]
-async fn stats(app: App, caller: Read) -> Result<Json<Stats>> {
-    let cells = app.table.cells(caller.tenant.as_deref(), None).await?;
-    let counts: Counts = cells.iter().map(Cell::counts).collect::<Vec<_>>().iter().sum();
-    Ok(Json(Stats {
-        templates: app.catalog.rules,
-        recipients: counts.get(Counter::Recipients),
-        messages: counts.get(Counter::Messages),
-        sent_messages: counts.get(Counter::Sent),
-        failed_messages: counts.get(Counter::Failed),
-        skipped_messages: counts.get(Counter::Skipped),
-        cancelled_messages: counts.get(Counter::Cancelled),
-        read_messages: counts.get(Counter::Read),
-        processed_events: counts.get(Counter::Events),
-        ignored_events: counts.get(Counter::Ignored),
-        delivery_attempts: counts.get(Counter::Attempts),
     }))
 }

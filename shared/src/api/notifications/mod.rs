@@ -9,8 +9,8 @@ use axum::{Json, response::Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
-pub(super) use view::HIDDEN;
-use view::{AttemptView, MessageView};
+use view::AttemptView;
+pub(super) use view::{HIDDEN, MessageView};
 
 use super::{
     App, Caller, Operate, Params, Problem, Read, Result, Routes, Stamp,
@@ -20,9 +20,9 @@ use super::{
 use crate::{
     channel::Channel,
     event::Record,
+    filter::MessageFilter,
     id::MessageId,
     message::{Reason, Status},
-    pipeline::MessageFilter,
     store::{Page, Stored},
 };
 
@@ -141,6 +141,7 @@ async fn read(app: App, caller: Operate, id: Id) -> Result<Json<MessageView>> {
     if record.message().status() != Status::Sent {
         return Err(Problem::conflict("only a message that was sent can be read"));
     }
+    caller.act(&app, Some(&record.event.tenant), "mark_read", record.message().intent.id).await?;
     app.mark_read(&mut record).await?;
     Ok(Json(MessageView::of(&record, &caller)))
 }

@@ -1,9 +1,8 @@
-//! Retrying one message now, or many in the background.
+//! Retrying one message now or many in a job, and seeing first what that would do.
 
 use std::sync::Arc;
 
 use axum::{Extension, Json};
-use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -11,15 +10,40 @@ use uuid::Uuid;
 
 use super::{Filter, find, view::AttemptView};
 use crate::{
-    api::{App, Body, Operate, Params, Problem, Result, Routes, Stamp, TIME_LIMIT, request::Id},
+    api::{
+        App, Body, Operate, Params, Problem, Read, Result, Routes, Stamp, TIME_LIMIT,
+        forecast::{Causes, ForecastView},
+        jobs::{Manner, Repair, repair},
+        request::Id,
+    },
     channel::Channel,
+    filter::MessageFilter,
+    job::Work,
     message::{AttemptStatus, Reason, Status},
-    pipeline::{MessageFilter, Worker},
+    pipeline::Worker,
     store::Cursor,
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(retry)).routes(routes!(retry_failed))
+    (Routes::new().routes(routes!(preview)).routes(routes!(retry)))
+        .routes(routes!(causes))
+        .routes(routes!(retry_failed))
+}
+
+/// Show what a message would say, and what would come of it, if it were attempted now.
+#[utoipa::path(
+    get, path = "/notifications/{id}/preview", security(("key" = ["read"])), params(("id" = String, Path)),
+    responses((status = 200, body = ForecastView)),
+)]
+async fn preview(
+    app: App,
+    caller: Read,
+    Extension(worker): Extension<Arc<Worker>>,
+    id: Id,
+) -> Result<Json<ForecastView>> {
+    let record = find(&app, &caller, id).await?;
+    let forecast = worker.shift(app.now() + TIME_LIMIT).forecast(&record).await?;
+    Ok(Json(ForecastView::whole(forecast, &caller)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -61,6 +85,8 @@ async fn retry(
     let shift = worker.shift(app.now() + TIME_LIMIT);
     let mut record = find(&app, &caller, id).await?;
     let before = record.message().attempts().len();
+    let name = if force { "force_message" } else { "retry_message" };
+    caller.act(&app, Some(&record.event.tenant), name, record.message().intent.id).await?;
     let retried = shift.retry_now(&mut record, &caller.key.id, force).await?;
     retried.map_err(|refused| Problem::conflict(refused.to_string()))?;
 
@@ -87,58 +113,40 @@ struct RetryRequest {
     until: Option<Stamp>,
     #[serde(default)]
     dry_run: bool,
-    /// The `next` of an earlier answer.
+    /// In messages a second; 100 by default.
+    #[schema(minimum = 1, maximum = 1000)]
+    rate: Option<u32>,
+    /// The `next` of an earlier dry run.
     #[schema(value_type = Option<String>)]
     after: Option<Cursor>,
 }
 
-#[derive(Default, Serialize, ToSchema)]
-struct RetryAnswer {
-    matched: usize,
-    /// Set if time ran out: send the request again with this as `after`.
-    #[schema(value_type = Option<String>)]
-    next: Option<Cursor>,
-}
-
-/// Give failed messages their whole retry schedule again.
+/// Give failed messages their whole retry schedule again, in a job.
 #[utoipa::path(
     post, path = "/notifications/failed/retry", security(("key" = ["operate"])),
     request_body = RetryRequest,
-    responses((status = 200, body = RetryAnswer)),
+    responses((status = 200, body = Repair)),
 )]
 async fn retry_failed(
-    app: App,
     caller: Operate,
+    worker: Extension<Arc<Worker>>,
     Body(request): Body<RetryRequest>,
-) -> Result<Json<RetryAnswer>> {
-    let RetryRequest {
-        tenant,
-        event_id,
-        recipient,
-        channel,
-        r#type,
-        reason,
-        since,
-        until,
-        dry_run,
-        after,
-    } = request;
+) -> Result<Json<Repair>> {
+    let RetryRequest { event_id, recipient, channel, r#type, reason, since, until, .. } = request;
     let status = Some(Status::Failed);
     let filter = Filter { event_id, recipient, status, channel, r#type, reason, since, until };
-    let filter = MessageFilter { oldest_first: true, ..filter.within(caller.narrowed_to(tenant)?) };
+    let filter =
+        MessageFilter { oldest_first: true, ..filter.within(caller.narrowed_to(request.tenant)?) };
+    let manner = Manner { dry_run: request.dry_run, rate: request.rate, after: request.after };
+    repair(worker, &caller, Work::Retry(filter), manner).await
+}
 
-    let stop = app.now() + TIME_LIMIT / 2;
-    let mut answer = RetryAnswer { next: after, matched: 0 };
-    loop {
-        let page = app.messages(&filter, answer.next.as_ref(), 200).await?;
-        answer = RetryAnswer { matched: answer.matched + page.items.len(), next: page.next };
-        if !dry_run {
-            let (app, by) = (&app, &caller.key.id);
-            let reopen = |mut record| async move { app.reopen(&mut record, by).await.map(drop) };
-            stream::iter(page.items).map(reopen).buffer_unordered(25).try_collect::<()>().await?;
-        }
-        if answer.next.is_none() || app.now() >= stop {
-            return Ok(Json(answer));
-        }
-    }
+/// Group failed messages by reason, type and channel.
+#[utoipa::path(
+    get, path = "/notifications/failed/causes", operation_id = "causes_of_failures",
+    security(("key" = ["read"])), params(Filter), responses((status = 200, body = Causes)),
+)]
+async fn causes(app: App, caller: Read, Params(filter): Params<Filter>) -> Result<Json<Causes>> {
+    let filter = Filter { status: Some(Status::Failed), ..filter }.within(caller.tenant);
+    Causes::of(&app, Work::Retry(filter)).await
 }

@@ -14,7 +14,7 @@ use crate::{
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Message)]
-pub(super) struct MessageView {
+pub(in crate::api) struct MessageView {
     id: Uuid,
     event_id: String,
     tenant: String,

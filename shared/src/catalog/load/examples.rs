@@ -20,8 +20,12 @@ use crate::{
 };
 
 /// An example as it would be published.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Example {
     pub source: String,
+    pub kind: String,
+    /// Its file's.
+    pub name: String,
     /// For an event that has none.
     pub id: String,
     pub body: String,
@@ -29,7 +33,7 @@ pub struct Example {
 
 impl Loaded {
     /// Those that can be read.
-    pub fn examples(&self) -> Vec<Example> {
+    pub(super) fn examples(&self) -> Vec<Example> {
         self.example_files()
             .filter_map(|(at, path)| at.example(&File::read(&path).ok()?, &self.catalog).ok())
             .collect()
@@ -73,7 +77,9 @@ impl Declaration {
     fn example(&self, file: &File, catalog: &Catalog) -> Result<Example, Fault> {
         file.json::<serde::de::IgnoredAny>()?;
         let id = format!("example-{}", Digest::of(&[&self.name, &file.text]).hex(4));
-        let mut example = Example { source: self.source.clone(), id, body: file.text.to_string() };
+        let name = file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let (source, kind) = (self.source.clone(), self.name.clone());
+        let mut example = Example { source, kind, name, id, body: file.text.to_string() };
         let data = Json::parse(&file.text).map_err(|error| file.fault(0..0, error.to_string()))?;
         if data.get("specversion").is_none() && example.inputs(catalog).is_err() {
             let newest =

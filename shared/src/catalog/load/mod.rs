@@ -62,7 +62,10 @@ pub fn load(root: &Path, env: Option<&str>) -> Result<Loaded, Vec<Fault>> {
     if !faults.is_empty() {
         return Err(faults);
     }
-    Ok(Loaded { catalog: Catalog::new(settings, partials, event_types), declarations })
+    let mut loaded =
+        Loaded { catalog: Catalog::new(settings, partials, event_types), declarations };
+    loaded.catalog.examples = loaded.examples();
+    Ok(loaded)
 }
 
 fn read_settings(root: &Path, env: Option<&str>) -> Result<Settings, Fault> {

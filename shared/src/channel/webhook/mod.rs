@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use guard::{Guard, Refused};
 use ipnet::IpNet;
 use reqwest::{Client, ClientBuilder, Response, StatusCode, header};
+use rustls::crypto::{CryptoProvider, ring, ring::kx_group};
 pub use signature::SigningSecret;
 
 use super::{Delivery, Provider, Reply};
@@ -25,12 +26,17 @@ pub struct Webhook {
     client: OnceLock<Client>,
 }
 
-/// An HTTP client on the one TLS stack.
-pub fn http_client() -> ClientBuilder {
+/// The one TLS stack. It offers X25519 first, which takes a tenth of the time that P-384 does.
+pub fn crypto() -> CryptoProvider {
     #[allow(deprecated, reason = "it lacks post-quantum key exchange, but starts without delay")]
-    let provider = rustls::crypto::ring::default_provider();
+    let provider = ring::default_provider();
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    CryptoProvider { kx_groups, ..provider }
+}
+
+pub fn http_client() -> ClientBuilder {
     // Fails only if one is already installed.
-    let _ = provider.install_default();
+    let _ = crypto().install_default();
     Client::builder().user_agent(concat!("Tocsin/", env!("CARGO_PKG_VERSION")))
 }
 

@@ -1,7 +1,7 @@
 //! Folds slips into cells.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     time::Duration,
 };
 
@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cell, Counter, Counts, Facts,
+    Cell, Counter, Counts, Facts, KnownTenant,
     facts::{Groups, Label, Slip},
 };
 use crate::{
@@ -96,7 +96,12 @@ impl Table {
         for groups in facts.into_runs(GROUPS_AT_ONCE) {
             let ids = groups.iter().flat_map(|(_, ids)| ids).copied().collect();
             let mut writes = vec![self.saving(&Stored::new(Seen { ids, ..page(seen.pages) }))];
-            writes.extend(self.cells_with(&groups).await?.values().map(|cell| self.saving(cell)));
+            let cells = self.cells_with(&groups).await?;
+            let firsts = cells.values().filter(|cell| cell.is_new() && cell.day.is_none());
+            for tenant in firsts.filter_map(|cell| cell.tenant.clone()).collect::<BTreeSet<_>>() {
+                self.put(&KnownTenant(tenant)).await?;
+            }
+            writes.extend(cells.values().map(|cell| self.saving(cell)));
             if !self.commit(writes).await? {
                 return Ok(false);
             }

@@ -10,9 +10,10 @@ mod fold;
 use std::collections::BTreeMap;
 
 pub use facts::Facts;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Feed, Item, Key, Result, Table};
+use super::{Feed, Item, Key, List, Listing, Place, Result, Table, Walk};
 use crate::{channel::Channel, clock::Time, id::Digest};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,11 +46,31 @@ impl Counts {
     }
 }
 
-impl<'a> std::iter::Sum<&'a Counts> for Counts {
-    fn sum<I: Iterator<Item = &'a Counts>>(all: I) -> Counts {
+impl std::ops::AddAssign<&Counts> for Counts {
+    fn add_assign(&mut self, other: &Counts) {
+        other.0.iter().for_each(|(counter, count)| self.add(*counter, *count));
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Cell> for Counts {
+    fn sum<I: Iterator<Item = &'a Cell>>(cells: I) -> Counts {
         let mut sum = Counts::default();
-        all.flat_map(|counts| &counts.0).for_each(|(counter, count)| sum.add(*counter, *count));
+        cells.flat_map(|cell| &cell.channels).for_each(|(_, counts)| sum += counts);
         sum
+    }
+}
+
+/// Says that a tenant has cells, which are otherwise found only by its name.
+#[derive(Serialize, Deserialize)]
+pub struct KnownTenant(pub String);
+
+impl Item for KnownTenant {
+    fn key(&self) -> Key {
+        cells_of(Some(&self.0), "tenant".to_owned())
+    }
+
+    fn listings(&self) -> Vec<Listing> {
+        List::Tenants.listings(&Place::new(Time::default(), Some(&self.0), &self.key()))
     }
 }
 
@@ -80,17 +101,29 @@ impl Item for Cell {
     }
 }
 
-impl Cell {
-    pub fn counts(&self) -> Counts {
-        self.channels.iter().map(|(_, counts)| counts).sum()
-    }
-}
-
 impl Table {
-    /// One cell per event type, for all time or for one UTC date.
-    pub async fn cells(&self, tenant: Option<&str>, day: Option<&str>) -> Result<Vec<Cell>> {
-        let rows =
-            self.all(Feed::under(cells_of(tenant, format!("{}#", day.unwrap_or("all"))))).await?;
+    /// One cell per event type, for all time.
+    pub async fn cells(&self, tenant: Option<&str>) -> Result<Vec<Cell>> {
+        let rows = self.all(Feed::under(cells_of(tenant, "all#".to_owned()))).await?;
         rows.iter().map(|row| Ok(row.decode::<Cell>()?.into_value())).collect()
+    }
+
+    /// One cell per event type and UTC date.
+    pub async fn daily_cells(
+        &self,
+        tenant: Option<&str>,
+        first: Date,
+        last: Date,
+    ) -> Result<Vec<Cell>> {
+        // Every date begins with a 2, and no other sort key there does.
+        let walk = Walk::forwards([Feed::under(cells_of(tenant, "2".to_owned()))]);
+        let (mut rows, end) = (self.read(walk, Some(&first.to_string()), 100), format!("{last}$"));
+        let mut cells = Vec::new();
+        while let Some(row) =
+            rows.next().await?.and_then(|hit| hit.row).filter(|row| row.key.sk < end)
+        {
+            cells.push(row.decode::<Cell>()?.into_value());
+        }
+        Ok(cells)
     }
 }

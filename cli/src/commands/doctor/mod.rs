@@ -1,0 +1,105 @@
+//! Compares a deployed stack with its catalog, and with what it needs from the account. Reads only.
+
+mod account;
+mod wiring;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tocsin_core::catalog::Catalog;
+
+use super::check::loaded;
+use crate::{
+    aws_cli::{aws, describe_stack},
+    output::{Output, items, plain},
+};
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    #[arg(long, value_name = "NAME")]
+    stack: String,
+    #[arg(long, value_name = "DIR", default_value = "catalog")]
+    catalog: PathBuf,
+    /// Apply the catalog's `[env.NAME]`
+    #[arg(long, value_name = "NAME")]
+    env: Option<String>,
+}
+
+struct Patient {
+    catalog: Catalog,
+    stack: Value,
+    /// Physical ids, by logical id.
+    resources: BTreeMap<String, String>,
+}
+
+impl Patient {
+    fn resource(&self, logical: &str) -> Result<&str> {
+        Ok(self.resources.get(logical).with_context(|| format!("the stack has no {logical}"))?)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Ok,
+    /// It may be meant.
+    Warning,
+    Fault,
+}
+
+/// What is wrong, and what to do about it. A check that finds nothing has passed.
+type Findings = Vec<(Verdict, String)>;
+
+type Check = fn(&Patient) -> Result<Findings>;
+
+const CHECKS: [(&str, Check); 8] = [
+    ("stack", account::stack),
+    ("subscriptions", wiring::subscriptions),
+    ("triggers", wiring::triggers),
+    ("redrive", wiring::redrive),
+    ("table", account::table),
+    ("alarms", account::alarms),
+    ("sender", account::sender),
+    ("ses", account::ses),
+];
+
+fn fault_unless(holds: bool, problem: impl Into<String>) -> Findings {
+    Vec::from_iter((!holds).then(|| (Verdict::Fault, problem.into())))
+}
+
+impl Doctor {
+    /// False on any fault. A check that cannot be made is one.
+    pub fn run(self, output: Output) -> Result<bool> {
+        let catalog = loaded(&self.catalog, self.env.as_deref())?.catalog;
+        let stack = describe_stack(&self.stack)?;
+        let listed = aws("cloudformation list-stack-resources", &[("stack-name", &self.stack)])?;
+        let ids = |it: &Value| (plain(&it["LogicalResourceId"]), plain(&it["PhysicalResourceId"]));
+        let resources = items(&listed["StackResourceSummaries"]).iter().map(ids).collect();
+        let patient = &Patient { catalog, stack, resources };
+
+        let results = std::thread::scope(|scope| {
+            let running = CHECKS.map(|(name, check)| (name, scope.spawn(move || check(patient))));
+            running.map(|(name, check)| (name, check.join().expect("no check panics")))
+        });
+        let mut rows = Vec::new();
+        for (check, result) in results {
+            let mut findings = result
+                .unwrap_or_else(|error| fault_unless(false, format!("not checked: {error:#}")));
+            findings.extend(findings.is_empty().then(|| (Verdict::Ok, String::new())));
+            rows.extend(findings.iter().map(
+                |(verdict, detail)| json!({"check": check, "verdict": verdict, "detail": detail}),
+            ));
+        }
+        output.print(&json!(rows), || {
+            let line = |row: &Value| {
+                let [verdict, check, detail] =
+                    ["verdict", "check", "detail"].map(|it| plain(&row[it]));
+                format!("{verdict:8} {check:14} {detail}").trim_end().to_owned()
+            };
+            rows.iter().map(line).collect::<Vec<_>>().join("\n")
+        });
+        Ok(rows.iter().all(|row| row["verdict"] != "fault"))
+    }
+}

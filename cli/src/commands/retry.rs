@@ -1,0 +1,50 @@
+use anyhow::{Result, ensure};
+use reqwest::Method;
+
+use super::{
+    filters::{MessageFilters, as_body},
+    jobs::Manner,
+};
+use crate::{
+    output::Output,
+    remote::{Remote, query},
+};
+
+#[derive(clap::Args)]
+pub struct Retry {
+    /// One message, to attempt now, past any breaker, pause or quiet hours
+    #[arg(conflicts_with_all = ["MessageFilters", "Filters", "all", "rate", "no_wait"])]
+    id: Option<String>,
+    /// Send that message again even though it was sent
+    #[arg(long, requires = "id")]
+    force: bool,
+    #[command(flatten)]
+    filters: MessageFilters,
+    /// Every failed message
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+impl Retry {
+    pub async fn run(self, output: Output) -> Result<bool> {
+        let (remote, filters) = (Remote::from_env()?, self.filters.query());
+        let Some(id) = &self.id else {
+            let is_meant = self.all || self.manner.dry_run || !filters.is_empty();
+            ensure!(is_meant, "say which to retry: an id, filters, or --all");
+            let path = ["notifications", "failed", "retry"];
+            return self.manner.apply(&remote, &path, as_body(filters), output).await;
+        };
+        if self.manner.dry_run {
+            let forecast = remote.get(&["notifications", id, "preview"], &[]).await?;
+            output.fields(&forecast, &["text"]);
+            return Ok(true);
+        }
+        let force = query([("force", self.force.then(|| "true".to_owned()))]);
+        let request = remote.request(Method::POST, &["notifications", id, "retry"], &force);
+        let retried = remote.send(request).await?.success()?;
+        output.fields(&retried, &[]);
+        Ok(retried["delivered"] == true)
+    }
+}

@@ -1,0 +1,183 @@
+//! The counters.
+
+use axum::{Json, response::Response};
+use jiff::{ToSpan, civil::Date, tz::TimeZone};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{
+    App, Params, Problem, Read, Result, Routes,
+    list::{Listing, Paging},
+};
+use crate::{
+    channel::Channel,
+    clock::Time,
+    pipeline::{Breakdown, Dimension, Slice},
+    store::{Counter, Counts},
+};
+
+/// The most dates in one request, and how many a breakdown by date has unless it says.
+const MAX_DAYS: i32 = 366;
+const USUAL_DAYS: i32 = 30;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(stats)).routes(routes!(breakdown))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Stats {
+    /// Rules in the catalog.
+    templates: usize,
+    recipients: i64,
+    messages: i64,
+    sent_messages: i64,
+    failed_messages: i64,
+    skipped_messages: i64,
+    cancelled_messages: i64,
+    read_messages: i64,
+    processed_events: i64,
+    /// Of types that their source lists under `ignore`, and services' test messages.
+    ignored_events: i64,
+    delivery_attempts: i64,
+}
+
+/// Count everything since the stack was made.
+///
+/// Exact once work has settled, which takes up to a minute. Trimming does not lower a count.
+#[utoipa::path(
+    get, path = "/notifications/stats", security(("key" = ["read"])),
+    responses((status = 200, body = Stats)),
+)]
+async fn stats(app: App, caller: Read) -> Result<Json<Stats>> {
+    let counts: Counts = app.table.cells(caller.tenant.as_deref()).await?.iter().sum();
+    Ok(Json(Stats {
+        templates: app.catalog.rules,
+        recipients: counts.get(Counter::Recipients),
+        messages: counts.get(Counter::Messages),
+        sent_messages: counts.get(Counter::Sent),
+        failed_messages: counts.get(Counter::Failed),
+        skipped_messages: counts.get(Counter::Skipped),
+        cancelled_messages: counts.get(Counter::Cancelled),
+        read_messages: counts.get(Counter::Read),
+        processed_events: counts.get(Counter::Events),
+        ignored_events: counts.get(Counter::Ignored),
+        delivery_attempts: counts.get(Counter::Attempts),
+    }))
+}
+
+/// A UTC date, or a time that falls on it.
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(try_from = "String")]
+#[schema(value_type = String, format = Date)]
+struct Day(Date);
+
+impl Day {
+    fn of(time: Time) -> Day {
+        Day(TimeZone::UTC.to_datetime(time.timestamp()).date())
+    }
+}
+
+impl TryFrom<String> for Day {
+    type Error = &'static str;
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        let day = text.parse().map(Day::of).or_else(|_| text.trim().parse().map(Day));
+        day.or(Err("expected a date, like 2027-01-31"))
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Grouping {
+    /// Any of `tenant`, `date`, `type` and `channel`, with commas between.
+    by: Option<String>,
+    r#type: Option<String>,
+    #[param(inline)]
+    channel: Option<Channel>,
+    /// Without this, all time; or, with `until` or by date, 30 days.
+    #[param(inline)]
+    since: Option<Day>,
+    /// Included.
+    #[param(inline)]
+    until: Option<Day>,
+}
+
+impl Grouping {
+    fn into_query(self, tenant: Option<String>, now: Time) -> Result<Breakdown> {
+        let dimension = |name: &str| match name.trim().to_lowercase().as_str() {
+            "tenant" => Ok(Dimension::Tenant),
+            "date" => Ok(Dimension::Date),
+            "type" => Ok(Dimension::Type),
+            "channel" => Ok(Dimension::Channel),
+            _ => Err(Problem::bad_request("`by` takes tenant, date, type and channel")),
+        };
+        let by = self
+            .by
+            .iter()
+            .flat_map(|by| by.split(','))
+            .map(dimension)
+            .collect::<Result<Vec<_>>>()?;
+        let last = self.until.unwrap_or(Day::of(now)).0;
+        let first =
+            self.since.map_or(last.saturating_sub((USUAL_DAYS - 1).days()), |since| since.0);
+        if !(0..MAX_DAYS).contains(&(last - first).get_days()) {
+            return Err(Problem::bad_request(format!(
+                "`since` to `until` spans 1 to {MAX_DAYS} days"
+            )));
+        }
+        let has_dates = by.contains(&Dimension::Date) || self.since.or(self.until).is_some();
+        let days = has_dates.then_some((first, last));
+        Ok(Breakdown { by, tenant, kind: self.r#type, channel: self.channel, days })
+    }
+}
+
+/// A field that the counts are not broken down by is null. So is the channel of events.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct StatsRow {
+    tenant: Option<String>,
+    date: Option<String>,
+    r#type: Option<String>,
+    channel: Option<Channel>,
+    events: i64,
+    messages: i64,
+    attempts: i64,
+    sent: i64,
+    /// A retry takes one off, on the day of the retry, so a day's count can be negative.
+    failed: i64,
+    skipped: i64,
+    cancelled: i64,
+    read: i64,
+}
+
+/// Count by tenant, date, type and channel. Where nothing happened, there is no row.
+#[utoipa::path(
+    get, path = "/notifications/stats/breakdown", security(("key" = ["read"])), params(Grouping, Paging),
+    responses((status = 200, content((Vec<StatsRow> = "application/json"), (String = "text/csv")))),
+)]
+async fn breakdown(
+    app: App,
+    caller: Read,
+    listing: Listing<1000, 2000>,
+    Params(grouping): Params<Grouping>,
+) -> Result<Response> {
+    let query = grouping.into_query(caller.tenant, app.now())?;
+    let row = |(Slice { tenant, date, kind, channel }, counts): (Slice, Counts)| StatsRow {
+        tenant,
+        date,
+        r#type: kind,
+        channel,
+        events: counts.get(Counter::Events),
+        messages: counts.get(Counter::Messages),
+        attempts: counts.get(Counter::Attempts),
+        sent: counts.get(Counter::Sent),
+        failed: counts.get(Counter::Failed),
+        skipped: counts.get(Counter::Skipped),
+        cancelled: counts.get(Counter::Cancelled),
+        read: counts.get(Counter::Read),
+    };
+    let page = app.breakdown(&query, listing.from.as_ref(), listing.take).await?;
+    Ok(listing.respond(page.map(row)))
+}

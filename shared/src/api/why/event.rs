@@ -1,0 +1,144 @@
+//! The story of one event, or of one dead letter.
+
+use indexmap::IndexSet;
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{Line, Tone, message::MessageStory};
+use crate::{
+    clock::Time,
+    dead_letter::{DeadLetter, Handled, Reason, Status},
+    event::{Ledger, Record},
+    pipeline::{Findings, FoundEvent},
+    text::count,
+    trace::Trace,
+};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct EventStory {
+    event_id: String,
+    r#type: String,
+    source: String,
+    tenant: String,
+    correlation_id: String,
+    causation_id: Option<String>,
+    trace_id: String,
+    steps: Vec<Line>,
+    messages: Vec<MessageStory>,
+    /// How many it made, which may be more than are shown.
+    message_count: usize,
+}
+
+impl EventStory {
+    pub fn of(found: &FoundEvent, findings: &Findings, now: Time) -> Self {
+        let (record, event) = (&found.record, &found.record.event);
+        let ledger = record.ledger.as_ref().expect("an event is found by its ledger");
+        let mut steps = arrival(found, findings);
+        steps.extend(rules(found, ledger));
+        if record.fan_out().is_some() {
+            steps.push(Tone::Waiting.line(None, "Its messages are still being recorded."));
+        }
+        if record.is_purged() {
+            let text = "Its payload and messages have been purged. A repeat is still caught.";
+            steps.push(Tone::Plain.line(None, text));
+        }
+        EventStory {
+            event_id: event.id.clone(),
+            r#type: event.kind.clone(),
+            source: event.source.clone(),
+            tenant: event.tenant.clone(),
+            correlation_id: event.correlation_id().to_owned(),
+            causation_id: record.cause().map(str::to_owned),
+            trace_id: Trace::of(event).id,
+            steps,
+            messages: found.messages.iter().map(|it| MessageStory::of(it.message(), now)).collect(),
+            message_count: ledger.messages + ledger.group_messages,
+        }
+    }
+}
+
+fn arrival(FoundEvent { record, repeats, .. }: &FoundEvent, findings: &Findings) -> Vec<Line> {
+    let event = &record.event;
+    let mut lines =
+        vec![Tone::Plain.line(record.created(), format!("Received from `{}`.", event.source))];
+    lines.extend(repeats.iter().map(|repeats| {
+        let times = count(repeats.count as usize, "more time");
+        Tone::Plain.line(repeats.last, format!("It came {times}, which changed nothing."))
+    }));
+    lines.extend(
+        record.cause().map(|cause| Tone::Plain.line(None, format!("Caused by event `{cause}`."))),
+    );
+    let is_effect =
+        |other: &&Record| other.cause() == Some(&event.id) && other.event.tenant == event.tenant;
+    let effects = findings.events.iter().map(|found| &found.record).filter(is_effect);
+    lines.extend(effects.map(|effect| {
+        Tone::Plain
+            .line(None, format!("It led to event `{}` ({}).", effect.event.id, effect.event.kind))
+    }));
+    lines
+}
+
+/// As they were when it arrived, whatever the catalog says now.
+fn rules(found: &FoundEvent, ledger: &Ledger) -> Vec<Line> {
+    let matched: IndexSet<_> = found.messages.iter().map(|it| &it.message().intent.rule).collect();
+    let mut lines: Vec<_> = matched
+        .iter()
+        .map(|rule| Tone::Good.line(None, format!("Rule `{rule}` matched.")))
+        .collect();
+    lines.extend(ledger.notes.iter().map(|note| {
+        let tone = if note.intended { Tone::Plain } else { Tone::Bad };
+        let verdict = match (note.unmatched, matched.contains(&note.rule)) {
+            (true, _) => "did not match",
+            (_, true) => "did not reach everyone",
+            _ => "matched, but",
+        };
+        tone.line(None, format!("Rule `{}` {verdict}: {}.", note.rule, note.why))
+    }));
+    let nobody = ledger.why_nobody().filter(|_| ledger.notes.is_empty());
+    lines.extend(nobody.map(|why| Tone::Plain.line(None, format!("It made no message: {why}."))));
+    lines
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct LetterStory {
+    id: Uuid,
+    status: Status,
+    reason: Reason,
+    event_id: Option<String>,
+    r#type: Option<String>,
+    tenant: Option<String>,
+    steps: Vec<Line>,
+    next: Option<Line>,
+}
+
+impl LetterStory {
+    pub fn of(letter: &DeadLetter) -> Self {
+        let refused = format!("Refused, and kept as a dead letter. {}", letter.refusal);
+        let mut steps = vec![Tone::Bad.line(letter.at, refused)];
+        steps.extend(letter.history.iter().map(|handling| {
+            let (tone, what) = match &handling.result {
+                Handled::Corrected => (Tone::Plain, "corrected it.".to_owned()),
+                Handled::Replayed => (Tone::Good, "replayed it.".to_owned()),
+                Handled::Discarded => (Tone::Plain, "discarded it.".to_owned()),
+                Handled::RefusedAgain(why) => {
+                    (Tone::Bad, format!("replayed it, and it was refused again. {why}"))
+                }
+            };
+            tone.line(handling.at, format!("Key {} {what}", handling.by))
+        }));
+        let waits = "Nothing, until an operator replays or discards it.";
+        LetterStory {
+            id: letter.id.0,
+            status: letter.status(),
+            reason: letter.current_refusal().reason,
+            event_id: letter.event.as_ref().map(|event| event.id.clone()),
+            r#type: letter.event.as_ref().map(|event| event.kind.clone()),
+            tenant: letter.tenant().map(str::to_owned),
+            steps,
+            next: (letter.status() == Status::Open).then(|| Tone::Waiting.line(None, waits)),
+        }
+    }
+}
