@@ -32,10 +32,11 @@ test-system: lint-bench
 	cargo test $(EVERYTHING) --features system --test integration -- bridge:: smtp::
 	$(MAKE) test-outside
 
-# The fault simulation, at length.
+# The fault simulation at length, and what reads cost on a large table.
 soak:
-	SEEDS=$(or $(SEEDS),0..10000) cargo test --release --locked --test integration \
-		simulation::every_seed -- --nocapture
+	SEEDS=$(or $(SEEDS),0..10000) STORED=$(or $(STORED),100000) \
+		cargo test --release --locked --workspace --test integration -- \
+		--nocapture simulation::every_seed cost::reads_do_not_grow
 
 # Installs `tocsin` outside the checkout in both ways, and follows the first steps with each.
 check-install:

@@ -28,7 +28,8 @@ const MAX_STEP: usize = 500;
 
 /// After this many tries at one step, a record that fails is passed over; after more, the job fails.
 const STRICT_TRIES: u32 = 2;
-const MAX_TRIES: u32 = 5;
+const MAX_TRIES: u32 = 10;
+const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -183,6 +184,8 @@ pub struct Progress {
     pub changed: usize,
     /// `None` at the end.
     pub next: Option<Cursor>,
+    /// It ran out of time, or a record failed.
+    pub must_repeat: bool,
 }
 
 impl Job {
@@ -268,9 +271,11 @@ impl Job {
         self.changed += progress.changed;
         self.matched = self.matched.max(self.done);
         match (&mut self.state, &progress.next) {
+            (State::Running { due, .. }, _) if progress.must_repeat => {
+                *due = now + PAUSE_AFTER_FAULT
+            }
             (State::Running { cursor, due, tries, .. }, Some(next)) => {
-                let has_moved = cursor.replace(next.clone()).as_ref() != Some(next);
-                *tries = if has_moved || progress.done > 0 { 0 } else { *tries };
+                (*cursor, *tries) = (Some(next.clone()), 0);
                 *due = step.began + SECOND * progress.done as u32 / self.rate;
             }
             _ => _ = self.end(now, Status::Done),

@@ -1,6 +1,7 @@
 //! Keys, roles and tenants.
 
 use serde_json::{Value, json};
+use tocsin_core::key::Secret;
 
 use crate::support::{App, Client, column, email, event, with};
 
@@ -20,6 +21,8 @@ async fn victims_things(app: &App) -> Vec<(&'static str, String)> {
     admin.post("/groups/g/members", json!({"add": ["victim-r"]})).await.expect(200);
     admin.post("/suppressions", json!({"address": "victim@example.com"})).await.expect(201);
     admin.call("PUT", "/tenants/victim", json!({"branding": {"name": "victim"}})).await.expect(200);
+    admin.post("/pauses", json!({"channel": "push", "note": "victim"})).await.expect(200);
+    admin.post("/dead-letters/replay", json!({"type": "victim"})).await.expect(200);
     app.advance("1s").await;
     let first = async |path| column(&admin.list(path).await, "id").remove(0);
     vec![
@@ -33,7 +36,14 @@ async fn victims_things(app: &App) -> Vec<(&'static str, String)> {
         ("/groups/", "g".to_owned()),
         ("/tenants/", "victim".to_owned()),
         ("/inbox/", first("/notifications").await),
+        ("/jobs/", first("/jobs").await),
     ]
+}
+
+fn path_for(route: &str, things: &[(&str, String)]) -> String {
+    let Some((start, rest)) = route.split_once('{') else { return route.to_owned() };
+    let (_, id) = things.iter().find(|(prefix, _)| start.starts_with(prefix)).expect(route);
+    format!("{start}{id}{}", rest.split_once('}').unwrap().1)
 }
 
 fn body_for(method: &str, path: &str) -> Value {
@@ -47,6 +57,10 @@ fn body_for(method: &str, path: &str) -> Value {
         (_, "/suppressions") => json!({"address": "a@example.com"}),
         (_, "/notifications/cancel") => json!({"key": "k"}),
         ("POST", "/groups/{id}/members") => json!({"add": ["a"]}),
+        (_, "/purge") => json!({"until": "2999-01-01T00:00:00Z"}),
+        (_, "/pauses" | "/pauses/resume") => json!({"channel": "push"}),
+        (_, "/events/test") => json!({"event": email("e", "a@example.com"), "to": {}}),
+        (_, "/imports/recipients") => json!({"id": "imported"}),
         ("PATCH", _) => json!({"expiresAt": "2001-01-01T00:00:00Z"}),
         _ => json!({}),
     }
@@ -63,6 +77,9 @@ async fn everything(app: &App) -> Vec<Value> {
         "keys",
         "suppressions",
         "groups/g/members",
+        "jobs",
+        "pauses",
+        "archive",
     ] {
         seen.extend(app.list(&format!("/{list}?tenant=victim")).await);
     }
@@ -82,14 +99,7 @@ async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
 
     let mut open = Vec::new();
     for (route, operations) in app.get("/openapi.json").await["paths"].as_object().unwrap() {
-        let path = match route.split_once('{') {
-            Some((start, rest)) => {
-                let (_, id) =
-                    things.iter().find(|(prefix, _)| start.starts_with(prefix)).expect(route);
-                format!("{start}{id}{}", rest.split_once('}').unwrap().1)
-            }
-            None => route.clone(),
-        };
+        let path = path_for(route, &things);
         for (method, operation) in operations.as_object().unwrap() {
             let method = method.to_uppercase();
             let call = async |client: &Client, query| {
@@ -121,7 +131,10 @@ async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
             assert_eq!(call(&intruder, "?tenant=victim").await.status, 403, "{place}");
             let answer = call(&intruder, "").await;
             // Putting a recipient makes the intruder's own, under the id in the path.
-            let text = answer.text.replace("\"id\":\"victim-r\",\"tenant\":\"intruder\"", "");
+            let text = answer
+                .text
+                .replace("\"id\":\"victim-r\",\"tenant\":\"intruder\"", "")
+                .replace("recipient `victim-r`", "");
             assert!(answer.status < 500 && !text.contains("victim"), "{place}: {text}");
             assert!(answer.json.get("matched").is_none_or(|matched| matched == 0), "{place}");
         }
@@ -130,11 +143,49 @@ async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
     assert_eq!(open, ["/events/webhook/{source}", "/health"]);
     app.advance("1s").await;
     assert_eq!(everything(&app).await, before);
+    // Its own test send.
     let stats = intruder.get("/notifications/stats").await;
     assert_eq!(
         ["messages", "processedEvents", "failedMessages"].map(|name| &stats[name]),
-        [0, 0, 0]
+        [1, 1, 0]
     );
+}
+
+#[tokio::test]
+async fn whatever_an_operator_changes_is_in_the_audit_trail_under_their_key() {
+    let document = json!(tocsin_core::api::openapi());
+    for (route, operations) in document["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            let role = &operation["security"][0]["key"][0];
+            // Applications ask for one of those on every page view.
+            if method == "get"
+                || (role != "operate" && role != "admin")
+                || route.ends_with("inbox-token")
+            {
+                continue;
+            }
+            let app = App::start().await;
+            let mut things = victims_things(&app).await;
+            app.enqueue(with(email("sent", "a@example.com"), &[("/tenant", json!("victim"))]))
+                .await;
+            if route.ends_with("/read") {
+                things[1].1 = column(&app.messages("sent").await, "id").remove(0);
+            }
+            let operator = app.with_new_key("admin", Some("victim")).await;
+            let trail = format!("/notifications/audit?by={}", Secret::from(&*operator.key).id());
+            let before = app.list("/notifications/audit?operators=true").await;
+
+            let method = method.to_uppercase();
+            let answer =
+                operator.call(&method, &path_for(route, &things), body_for(&method, route)).await;
+            assert!(answer.status < 300, "{method} {route}: {}", answer.text);
+            let entries = app.list(&trail).await;
+            assert_eq!(column(&entries, "tenant"), ["victim"], "{method} {route}");
+            assert!(!entries[0].to_string().contains("example.com"), "{}", entries[0]);
+            let after = app.list("/notifications/audit?operators=true").await;
+            assert!(before.iter().all(|entry| after.contains(entry)), "{method} {route}");
+        }
+    }
 }
 
 #[tokio::test]
@@ -151,6 +202,16 @@ async fn filters_and_ids_do_not_reach_into_another_tenant() {
     ] {
         assert!(!app.list(&path).await.is_empty(), "{path}");
         assert!(intruder.list(&path).await.is_empty(), "{path}");
+    }
+    for id in
+        ["victim-e", "victim-d", "victim-r", "victim@reject.fail.test", &things[1].1, &things[2].1]
+    {
+        let (own, other) = (
+            app.get(&format!("/why?id={id}&tenant=victim")).await,
+            intruder.get(&format!("/why?id={id}")).await,
+        );
+        assert_eq!([&own["found"], &other["found"]], [true, false], "{id}");
+        assert_eq!([&other["events"], &other["deadLetters"]], [&json!([]); 2], "{id}");
     }
     let replayed = intruder.post("/dead-letters/discard", json!({"ids": [things[2].1]})).await;
     assert_eq!(replayed.expect(200)["matched"], 0);

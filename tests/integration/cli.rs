@@ -70,8 +70,8 @@ async fn dlq_replays_once_the_catalog_has_been_reloaded_and_is_safe_to_run_twice
     })
     .await;
     assert_eq!(dev.json(&["dlq", "replay", "--type", "New", "--dry-run"])["matched"], 60);
-    assert_eq!(dev.json(&replay), json!({"matched": 60, "closed": 60}));
-    assert_eq!(dev.json(&replay), json!({"matched": 0, "closed": 0}));
+    assert_eq!(dev.json(&replay)["changed"], 60);
+    assert_eq!(dev.json(&replay)["matched"], 0);
     dev.advance("1s").await;
     assert_eq!(dev.get("/dev/sent").await.as_array().unwrap().len(), 60);
 
@@ -94,4 +94,37 @@ async fn keys_are_made_listed_expired_and_revoked() {
     assert!(
         dev.run(&["keys", "webhook-secret", "https://example.com/hook"]).1.starts_with("whsec_")
     );
+}
+
+#[tokio::test]
+async fn an_export_is_whole_across_pages_and_a_purge_waits_for_its_archive() {
+    let folder = folder_with_catalog();
+    let dev = Process::start(folder.path());
+    let crowd: serde_json::Value = (0..520).map(|n| json!({"id": format!("={n}")})).collect();
+    assert!(dev.run(&["pause", "--channel", "SMS"]).0);
+    dev.post("/events", event("e", "Sms", crowd)).send().await.unwrap();
+    dev.advance("1s").await;
+    assert_eq!(
+        dev.run(&["resume", "--channel", "sms"]),
+        (true, "520 messages woken.\n".to_owned())
+    );
+    dev.advance("1s").await;
+
+    let (_, csv) = dev.run(&["export", "messages", "--status", "skipped"]);
+    assert_eq!((csv.lines().count(), csv.matches(",'=").count()), (521, 520));
+    assert!(
+        dev.run(&["export", "recipients", "--status", "sent"]).1.contains("unknown field `status`")
+    );
+    assert_eq!(dev.json(&["stats", "--by", "channel", "--channel", "sms"])[0]["skipped"], 520);
+
+    let purge = ["purge", "--until", "0s", "--archive", "old.jsonl"];
+    // The stack's clock is two seconds ahead of this one.
+    eventually("it is purged", async || {
+        let _ = std::fs::remove_file(folder.path().join("old.jsonl"));
+        dev.json(&purge)["changed"] == 1
+    })
+    .await;
+    let archive = std::fs::read_to_string(folder.path().join("old.jsonl")).unwrap();
+    assert_eq!((archive.lines().count(), dev.json(&["messages"])), (521, json!([])));
+    assert!(matches!(dev.run(&purge), (false, said) if said.contains("nothing was purged")));
 }

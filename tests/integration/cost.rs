@@ -54,23 +54,72 @@ async fn the_reference_workload_costs_two_writes_and_under_six_units_per_event()
     assert!((5.0..6.0).contains(&units), "{units}");
 }
 
+/// One message in 20 fails, and the first thousand events include 50 dead letters.
+async fn store(world: &World, batches: std::ops::Range<usize>) {
+    for batch in batches {
+        let one = |n: usize| {
+            let (id, kind) =
+                (format!("e-{n}"), if n % 20 == 1 && n < 1000 { "Unknown" } else { "Email" });
+            let domain = if n.is_multiple_of(20) { "reject" } else { "example" };
+            let to = json!({"id": format!("r-{}", n % 10), "email": format!("a@{domain}.com")});
+            let correlation = [("/correlationid", json!(format!("c-{}", n / 5)))];
+            record(&id, with(event(&id, kind, to), &correlation))
+        };
+        assert!(
+            world
+                .consume(&(batch * 100..batch * 100 + 100).map(one).collect::<Vec<_>>())
+                .await
+                .is_empty()
+        );
+        world.run(SECOND).await;
+    }
+    world.run(MINUTE * 2).await;
+}
+
+/// `STORED=100000` runs it at the size that `make soak` does.
 #[tokio::test(start_paused = true)]
 async fn reads_do_not_grow_with_the_table() {
+    let stored: usize = std::env::var("STORED").map_or(4000, |stored| stored.parse().unwrap());
     let world = World::usual();
+    world.state().behaviour = Box::new(|delivery| match delivery.to.expose().contains("reject") {
+        true => Reply::Rejected("no".to_owned()),
+        false => Reply::Accepted(None),
+    });
     let client = world.client().await;
+    let paths = [
+        "/notifications/stats",
+        "/notifications/stats/breakdown?by=tenant,date,type,channel",
+        "/notifications?take=20",
+        "/notifications?take=20&status=sent&tenant=default",
+        "/notifications?take=20&status=pending",
+        "/notifications?take=20&status=sending",
+        "/notifications?take=20&recipient=r-3",
+        "/notifications?take=20&type=Rare",
+        "/notifications?eventId=e-7",
+        "/notifications/failed?take=20",
+        "/notifications/audit?take=20",
+        "/notifications/audit?take=20&operators=true",
+        "/notifications/audit?correlationId=c-1",
+        "/dead-letters?take=20",
+        "/archive?take=20",
+        "/event-types",
+        "/tenants",
+        "/jobs",
+        "/pauses",
+        "/why?id=e-7",
+        "/why?id=c-1",
+        "/why?id=r-3",
+        "/why?id=never-seen",
+    ];
     let mut reads = Vec::new();
-    for batches in [0..15, 15..150] {
-        reference_workload(&world, batches).await;
-        world.run(MINUTE).await;
-        for path in [
-            "/notifications/stats",
-            "/notifications?take=20",
-            "/notifications/audit?take=20",
-            "/notifications/failed",
-        ] {
+    for batches in [0..10, 10..stored / 100] {
+        store(&world, batches).await;
+        for path in paths {
             reads.push(metered(&world, async { drop(client.get(path).await) }).await.items_read);
         }
     }
-    let (small, large) = reads.split_at(4);
-    assert!(small.iter().zip(large).all(|(small, large)| *large <= small * 2), "{reads:?}");
+    let (small, large) = reads.split_at(paths.len());
+    let table: Vec<_> = paths.iter().zip(small.iter().zip(large)).collect();
+    println!("items read with 1000 and with {stored} events stored: {table:?}");
+    assert!(table.iter().all(|(_, (small, large))| **large <= **small * 2), "{table:?}");
 }

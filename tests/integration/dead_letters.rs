@@ -20,9 +20,10 @@ async fn a_dead_letter_keeps_the_original_bytes_and_is_delivered_by_replay() {
     );
 
     let replay = async || app.post("/dead-letters/replay", "{}").await.expect(200);
-    assert_eq!(replay().await, json!({"matched": 1, "closed": 0, "next": null}));
+    let refused = replay().await;
+    assert_eq!([&refused["matched"], &refused["job"]["changed"]], [1, 0]);
     app.deploy(&[event_file("New", "", &rule("rule", "'email'"))]).await;
-    assert_eq!(replay().await["closed"], 1);
+    assert_eq!(replay().await["job"]["changed"], 1);
     assert_eq!(replay().await["matched"], 0);
     app.advance("1s").await;
 

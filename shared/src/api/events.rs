@@ -87,7 +87,13 @@ struct Origin {
 #[utoipa::path(
     post, path = "/events", security(("key" = ["publish"])),
     params(Origin, ("Idempotency-Key" = Option<String>, Header, description = "Stands in for a missing id")),
-    request_body(content((Object = "application/cloudevents+json"), (Object = "application/json"))),
+    request_body(content(
+        (Object = "application/cloudevents+json"),
+        (Object = "application/json", example = json!({
+            "specversion": "1.0", "id": "e-1", "source": "orders", "type": "OrderShipped",
+            "data": {"customer": {"email": "ada@example.com"}},
+        })),
+    )),
     responses(
         (status = 202, description = "It is durable", body = Receipts),
         (status = 200, description = "A repeat, with the first receipt", body = Receipts),

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::{
     Admin, App, Body, Operate, Problem, Read, Result, Routes, Stamp, TIME_LIMIT, Text,
-    list::{Listing, Paging},
+    list::{Listing, Paging, Unfiltered},
     request::Id,
 };
 use crate::{
@@ -84,7 +84,7 @@ impl From<StoredRecipient> for RecipientView {
     params(Paging),
     responses((status = 200, content((Vec<RecipientView> = "application/json"), (String = "text/csv")))),
 )]
-async fn list(app: App, caller: Read, listing: Listing) -> Result<Response> {
+async fn list(app: App, caller: Read, listing: Listing, _: Unfiltered) -> Result<Response> {
     let walk = Walk::newest_first([List::Recipients.feed(caller.tenant.as_deref())]);
     let visible = |_: &Hit, row: &Row| {
         let stored = row.decode::<StoredRecipient>()?.into_value();

@@ -125,22 +125,21 @@ impl Pipeline {
         let each: Vec<_> =
             items.into_iter().map(|it| Box::pin(self.apply(&step.work, it, by, until))).collect();
         let mut progress = Progress { next, ..Progress::default() };
-        let mut is_unfinished = false;
         for effect in stream::iter(each).buffered(AT_ONCE).collect::<Vec<_>>().await {
             match effect {
                 Ok(Effect::Changed) => progress.changed += 1,
                 Ok(Effect::Unchanged) => progress.done += 1,
-                Ok(Effect::Unfinished) => is_unfinished = true,
-                Err(error) if step.is_lenient => {
+                Ok(Effect::Unfinished) => progress.must_repeat = true,
+                Err(error) => {
                     tolerate("go through a job's record", Err(error));
                     progress.done += 1;
+                    progress.must_repeat |= !step.is_lenient;
                 }
-                Err(error) => return Err(error),
             }
         }
-        if is_unfinished {
+        if progress.must_repeat {
             // What was changed no longer matches. The rest will be met again.
-            (progress.done, progress.next) = (0, Some(step.from.clone().unwrap_or_default()));
+            progress.done = 0;
         }
         progress.done += progress.changed;
         Ok(progress)

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hit, Result, Row, Table, Walk};
 
-/// The most items read for one page. A filter that matches less gives a short page and a cursor.
-const MAX_READ: usize = 10_000;
+/// The most items read for a page of a usual size. A filter that matches less gives a short page and
+/// a cursor.
+const MAX_READ: usize = 1000;
 
 /// The most stored bytes behind one page. Lambda cannot answer with over 6 MB.
 const MAX_BYTES: usize = 2_000_000;
@@ -123,7 +124,7 @@ impl Table {
             let rows = self.rows(unread.collect::<Vec<_>>()).await?;
             for hit in &hits {
                 let cursor = |skip| Some(Cursor::at(hit).skipping(skip));
-                if read == MAX_READ || bytes > MAX_BYTES {
+                if read == MAX_READ.max(take * 2) || bytes > MAX_BYTES {
                     return Ok(Page { items, next: cursor(0) });
                 }
                 read += 1;
