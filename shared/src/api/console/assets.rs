@@ -19,7 +19,45 @@ macro_rules! files {
     };
 }
 
-const FILES: &[(&str, &str)] = files!["index.html"];
+const FILES: &[(&str, &str)] = files![
+    "api.js",
+    "chart.js",
+    "content.js",
+    "dialog.js",
+    "dom.js",
+    "format.js",
+    "frame.html",
+    "frame.js",
+    "icon.svg",
+    "index.html",
+    "main.js",
+    "repair.js",
+    "route.js",
+    "shell.js",
+    "story.js",
+    "table.js",
+    "ui.js",
+    "pages/audit.js",
+    "pages/cause.js",
+    "pages/failures.js",
+    "pages/jobs.js",
+    "pages/letter.js",
+    "pages/mail.js",
+    "pages/map.js",
+    "pages/messages.js",
+    "pages/overview.js",
+    "pages/pauses.js",
+    "pages/recipients.js",
+    "pages/search.js",
+    "pages/sign-in.js",
+    "pages/templates.js",
+    "styles/base.css",
+    "styles/charts.css",
+    "styles/parts.css",
+    "styles/repair.css",
+    "styles/shell.css",
+    "styles/story.css",
+];
 
 pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     FILES.iter().fold(Router::new(), |router, &(name, text)| {
