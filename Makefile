@@ -42,4 +42,4 @@ soak:
 check-install:
 	tests/install.sh
 
-include infra/tools.mk tests/bench/bench.mk tests/system/system.mk
+include infra/tools.mk tests/system/system.mk tests/bench/bench.mk

@@ -18,7 +18,7 @@ for function in functions/*/; do packages+=(--package "tocsin-$(basename "$funct
 rm -rf "$bundle" "$bundle.tar.gz"
 # cargo-lambda's own release settings include panic = "abort", under which one record that panics
 # would take its whole batch with it.
-cargo lambda build --release --locked --disable-optimizations --target "$target" \
+cargo lambda build --profile lambda --locked --disable-optimizations --target "$target" \
   --lambda-dir "$bundle/functions" "${packages[@]}"
 cargo build --release --locked --package tocsin
 

@@ -2,38 +2,35 @@
 
 import { resumeSession, session } from "./api.js";
 import { fill, h } from "./dom.js";
-import { audit } from "./pages/audit.js";
-import { cause } from "./pages/cause.js";
-import { failures } from "./pages/failures.js";
-import { job, jobs } from "./pages/jobs.js";
-import { letter } from "./pages/letter.js";
-import { mail } from "./pages/mail.js";
-import { map } from "./pages/map.js";
-import { message, messages } from "./pages/messages.js";
-import { overview } from "./pages/overview.js";
-import { pauses } from "./pages/pauses.js";
-import { recipient, recipients, suppressions } from "./pages/recipients.js";
-import { search } from "./pages/search.js";
 import { askForKey } from "./pages/sign-in.js";
-import { templates } from "./pages/templates.js";
 import { here, refresh } from "./route.js";
 import { shell } from "./shell.js";
 import { button, heading, link, loading, problem } from "./ui.js";
 
-/** Pages by section. Each section's first page has its name. @type {Record<string, Page>[]} */
-const SECTIONS = [
-  { overview },
-  { search },
-  { failures, cause, letter },
-  { messages, message },
-  { recipients, recipient, suppressions },
-  { map },
-  { templates },
-  { mail },
-  { jobs, job },
-  { pauses },
-  { audit },
-];
+/**
+ * Each page, with its section and its file. A file is fetched when it is first needed: deployed, every
+ * fetch at once would take a function instance of its own.
+ * @type {Record<string, [string, string]>}
+ */
+const PAGES = {
+  overview: ["overview", "overview"],
+  search: ["search", "search"],
+  failures: ["failures", "failures"],
+  cause: ["failures", "cause"],
+  letter: ["failures", "letter"],
+  messages: ["messages", "messages"],
+  message: ["messages", "messages"],
+  recipients: ["recipients", "recipients"],
+  recipient: ["recipients", "recipients"],
+  suppressions: ["recipients", "recipients"],
+  map: ["map", "map"],
+  templates: ["templates", "templates"],
+  mail: ["mail", "mail"],
+  jobs: ["jobs", "jobs"],
+  job: ["jobs", "jobs"],
+  pauses: ["pauses", "pauses"],
+  audit: ["audit", "audit"],
+};
 
 /** @type {Page} */
 const missing = async () => heading("No such page", link("overview", {}, "Go to the overview"));
@@ -56,11 +53,13 @@ async function start() {
     visit.abort();
     visit = new AbortController();
     const [{ signal }, { page, params }] = [visit, here()];
-    const section = SECTIONS.find((pages) => Object.hasOwn(pages, page));
+    const [section, file] = Object.hasOwn(PAGES, page) ? PAGES[page] : ["overview"];
     document.querySelector("dialog")?.close();
-    follow(Object.keys(section ?? { overview })[0]);
+    follow(section);
     fill(main, loading());
-    const content = await (section?.[page] ?? missing)(params, signal).catch(broken);
+    /** @type {Page} */
+    const open = async (...given) => (await import(`./pages/${file}.js`))[page](...given);
+    const content = await (file ? open : missing)(params, signal).catch(broken);
     if (signal.aborted) return;
     const title = fill(main, content).querySelector("h1");
     document.title = `${title?.textContent} · Tocsin`;

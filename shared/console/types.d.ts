@@ -14,6 +14,8 @@ interface Session {
   name: string | null;
   role: Api.Role;
   tenant: string | null;
+  /** By the stack's clock, when the console was loaded. */
+  now: string;
 }
 
 interface Captured extends Pick<Api.Preview, "channel" | "subject" | "text" | "html"> {

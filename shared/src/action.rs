@@ -14,6 +14,7 @@ pub struct Action {
     pub at: Time,
     /// A key's id.
     pub by: String,
+    pub key_name: Option<String>,
     /// The tenant that it concerns. `None` for all of them.
     pub tenant: Option<String>,
     pub name: String,
@@ -27,6 +28,7 @@ impl Action {
             id: fastrand::u64(..),
             at,
             by: by.to_owned(),
+            key_name: None,
             tenant: tenant.map(str::to_owned),
             name: name.to_owned(),
             detail: shorten(detail, 1000),

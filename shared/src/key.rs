@@ -39,6 +39,10 @@ impl Secret {
         self.digest().hex(8)
     }
 
+    pub fn hash(&self) -> String {
+        self.digest().hex(32)
+    }
+
     fn digest(&self) -> Digest {
         Digest::of(&[&self.0])
     }
@@ -73,7 +77,7 @@ impl ApiKey {
     pub fn new(secret: &Secret, role: Role, now: Time) -> Self {
         ApiKey {
             id: secret.id(),
-            hash: secret.digest().hex(32),
+            hash: secret.hash(),
             name: None,
             tenant: None,
             role,
@@ -89,6 +93,16 @@ impl ApiKey {
 
     /// Compares hashes, so the time it takes says nothing useful about the secret.
     pub fn opens_with(&self, secret: &Secret) -> bool {
-        self.hash == secret.digest().hex(32)
+        self.hash == secret.hash()
     }
+}
+
+/// A sign-in to the console. Like a key, it is found by the hash of its secret.
+#[derive(Serialize, Deserialize)]
+pub struct Session {
+    pub hash: String,
+    /// The id of the key that it stands for.
+    pub key: String,
+    pub until: Time,
+    pub csrf: String,
 }

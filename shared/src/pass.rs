@@ -28,33 +28,22 @@ pub enum Purpose {
 }
 
 impl Pass {
+    /// Its bearer can read it.
     pub fn sign(&self, root: &SigningSecret) -> String {
-        seal(root, "pass", self)
+        let claims = BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).expect("plain data"));
+        format!("{claims}.{}", signature(root, &claims))
     }
 
     pub fn verify(token: &str, root: &SigningSecret) -> Option<Pass> {
-        unseal(root, "pass", token)
+        let (claims, given) = token.split_once('.')?;
+        // Comparing hashes takes a time that says nothing about the signature.
+        let is_ours = Digest::of(&[given]) == Digest::of(&[&signature(root, claims)]);
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok().filter(|_| is_ours)?)
+            .ok()
     }
 }
 
-/// Signs `claims` for one `kind` of use. They are readable by the bearer.
-pub fn seal(root: &SigningSecret, kind: &str, claims: &impl Serialize) -> String {
-    let claims = BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(claims).expect("plain data"));
-    format!("{claims}.{}", signature(root, kind, &claims))
-}
-
-pub fn unseal<T: serde::de::DeserializeOwned>(
-    root: &SigningSecret,
-    kind: &str,
-    token: &str,
-) -> Option<T> {
-    let (claims, given) = token.split_once('.')?;
-    // Comparing hashes takes a time that says nothing about the signature.
-    let is_ours = Digest::of(&[given]) == Digest::of(&[&signature(root, kind, claims)]);
-    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok().filter(|_| is_ours)?).ok()
-}
-
-fn signature(root: &SigningSecret, kind: &str, claims: &str) -> String {
+fn signature(root: &SigningSecret, claims: &str) -> String {
     // No tenant's name has a line break, so this key is never one that signs webhooks.
-    Digest::of(&[&root.derive(&format!("\n{kind}")).sign("", 0, claims)]).hex(16)
+    Digest::of(&[&root.derive("\npass").sign("", 0, claims)]).hex(16)
 }

@@ -24,7 +24,8 @@ impl Scope {
 
 impl std::fmt::Display for Scope {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} messages", self.channel.map_or("all".to_owned(), name_of))?;
+        f.write_str("all messages")?;
+        self.channel.iter().try_for_each(|channel| write!(f, " by {}", name_of(channel)))?;
         self.kind.iter().try_for_each(|kind| write!(f, " of type `{kind}`"))?;
         self.tenant.iter().try_for_each(|tenant| write!(f, " for tenant `{tenant}`"))
     }

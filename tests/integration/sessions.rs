@@ -30,6 +30,9 @@ async fn a_session_needs_its_csrf_token_and_has_only_its_keys_role_and_tenant() 
     console.call("GET", "/notifications?tenant=other", "").await.expect(403);
     console.post("/pauses", "{}").await.expect(403);
     console.post("/console/session", "").await.expect(401);
+    // Even a copy of the cookie is of no use after signing out.
+    console.call("DELETE", "/console/session", "").await.expect(204);
+    console.call("GET", "/notifications", "").await.expect(401);
     app.with_new_key("publish", None).await.post("/console/session", "").await.expect(403);
 }
 

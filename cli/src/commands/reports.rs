@@ -69,7 +69,7 @@ impl Audit {
         let actions = Remote::from_env()?
             .list(&["notifications", "audit"], &asked, self.limit.max(1))
             .await?;
-        output.table(actions, &["at", "by", "tenant", "action", "detail"]);
+        output.table(actions, &["at", "by", "keyName", "tenant", "action", "detail"]);
         Ok(())
     }
 }

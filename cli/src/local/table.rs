@@ -14,7 +14,7 @@ use aws_smithy_runtime_api::client::{
     http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn},
     orchestrator::{HttpRequest, HttpResponse},
 };
-use dynoxide::{Database, DynoxideError};
+use dynoxide::{Database, DynoxideError, actions::transact_write_items::TransactWriteItemsRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tocsin_core::{
@@ -28,6 +28,9 @@ pub const NAME: &str = "tocsin";
 #[derive(Clone)]
 pub struct Embedded {
     pub database: Database,
+    /// Whether a transaction's reply can be lost, so that its token is needed. dynoxide goes through
+    /// ten minutes of tokens for each one that it is given.
+    may_lose_replies: bool,
     stream: Arc<(Mutex<Vec<Row>>, Notify)>,
 }
 
@@ -57,21 +60,22 @@ impl Embedded {
         let database = Database::new(&path.to_string_lossy())?;
         // Sets SQLite to sync at checkpoints and not at each commit, which survives `kill -9`.
         database.disable_bulk_loading()?;
-        Embedded::with_table(database)
+        Embedded::with_table(database, false)
     }
 
+    /// For tests that put faults between it and its caller.
     pub fn in_memory() -> Result<Self> {
-        Embedded::with_table(Database::memory()?)
+        Embedded::with_table(Database::memory()?, true)
     }
 
-    fn with_table(database: Database) -> Result<Self> {
+    fn with_table(database: Database, may_lose_replies: bool) -> Result<Self> {
         if database.get_table_metadata(NAME)?.is_none() {
             database.create_table(serde_json::from_value(definition())?)?;
             let ttl = json!({"AttributeName": "ttl", "Enabled": true});
             let ttl = json!({"TableName": NAME, "TimeToLiveSpecification": ttl});
             database.update_time_to_live(serde_json::from_value(ttl)?)?;
         }
-        Ok(Embedded { database, stream: Arc::default() })
+        Ok(Embedded { database, may_lose_replies, stream: Arc::default() })
     }
 
     /// Answers one DynamoDB request with a status and a body.
@@ -98,11 +102,12 @@ impl Embedded {
         let invalid =
             |error: serde_json::Error| DynoxideError::ValidationException(error.to_string());
         macro_rules! call {
-            ($method:ident) => {{
-                let reply =
-                    self.database.$method(serde_json::from_slice(request).map_err(invalid)?)?;
-                serde_json::to_string(&reply).map_err(invalid)
-            }};
+            ($method:ident) => {
+                call!($method, serde_json::from_slice(request).map_err(invalid)?)
+            };
+            ($method:ident, $request:expr) => {
+                serde_json::to_string(&self.database.$method($request)?).map_err(invalid)
+            };
         }
         match operation {
             "GetItem" => call!(get_item),
@@ -111,7 +116,12 @@ impl Embedded {
             "DeleteItem" => call!(delete_item),
             "Query" => call!(query),
             "BatchGetItem" => call!(batch_get_item),
-            "TransactWriteItems" => call!(transact_write_items),
+            "TransactWriteItems" => {
+                let mut request: TransactWriteItemsRequest =
+                    serde_json::from_slice(request).map_err(invalid)?;
+                request.client_request_token.take_if(|_| !self.may_lose_replies);
+                call!(transact_write_items, request)
+            }
             _ => Err(DynoxideError::ValidationException(format!("{operation} is not served"))),
         }
     }

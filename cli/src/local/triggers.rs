@@ -97,13 +97,15 @@ impl Stack {
         let queues = [Source::Intake, Source::Work].map(|source| self.queue(source));
         let is_idle = || queues.iter().all(|queue| queue.is_idle());
         loop {
+            // Made first, so that it hears of a batch that ends during the checks.
+            let batch_done = self.batch_done.notified();
             let was_idle = is_idle();
             self.relay().await;
             if was_idle && is_idle() {
                 return;
             }
             queues.iter().for_each(|queue| queue.changed.notify_one());
-            let _ = timeout(Duration::from_millis(20), self.batch_done.notified()).await;
+            let _ = timeout(Duration::from_millis(20), batch_done).await;
         }
     }
 

@@ -9,7 +9,7 @@ const COLUMNS = [
   ["Action", (it) => words(it.action.replace(/^operator\./, ""))],
   ["Detail", (it) => prose(it.detail), "wide"],
   ["Tenant", (it) => it.tenant ?? "All"],
-  ["By key", (it) => it.by && link("audit", { by: it.by }, it.by)],
+  ["By key", (it) => it.by && link("audit", { by: it.by }, it.keyName ?? it.by)],
   ["When", (it) => time(it.at), "end"],
 ];
 

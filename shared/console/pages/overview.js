@@ -76,7 +76,7 @@ export async function overview() {
     causesOf(LETTERS),
   ]);
   const quiet = empty("No messages in the last 30 days", prose("Publish one with `tocsin send`."));
-  const chart = days.length ? daily(days, report?.schedulerRanAt) : quiet;
+  const chart = days.length ? daily(days, session?.now) : quiet;
   const hasEnded = channels.some((row) => row.sent || row.failed || row.skipped);
   return [
     heading("Overview", null, button("Refresh", refresh)),

@@ -46,6 +46,8 @@ pub(super) struct AuditEntry {
     detail: Option<String>,
     /// The id of the key that asked for it.
     by: Option<String>,
+    /// That key's name, on an `operator.` entry.
+    key_name: Option<String>,
     tenant: Option<String>,
     event_id: Option<String>,
     event_type: Option<String>,
@@ -66,6 +68,10 @@ impl AuditEntry {
             action: told.action,
             detail: told.detail,
             by: told.by.map(str::to_owned),
+            key_name: match happening.what {
+                What::Acted(action) => action.key_name.clone(),
+                _ => None,
+            },
             tenant: happening.tenant().map(str::to_owned),
             event_id: event.map(|event| event.id.clone()),
             event_type: event.map(|event| event.kind.clone()),

@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header, request::Parts},
 };
 
-use super::{Problem, Result, console::session::Session, request::query_value};
+use super::{Problem, Result, console::session, request::query_value};
 use crate::{
     action::Action,
     event::DEFAULT_TENANT,
@@ -62,6 +62,7 @@ impl<const ROLE: u8> Caller<ROLE> {
         detail: impl ToString,
     ) -> impl Future<Output = Result<()>> + 'a {
         let action = Action::new(app.now(), &self.key.id, tenant, name, &detail.to_string());
+        let action = Action { key_name: self.key.name.clone(), ..action };
         async move { Ok(app.table.put(&action).await?) }
     }
 
@@ -93,9 +94,9 @@ impl<const ROLE: u8> FromRequestParts<Arc<Pipeline>> for Caller<ROLE> {
 async fn key_of(pipeline: &Pipeline, headers: &HeaderMap) -> Result<ApiKey> {
     let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
     let Some(secret) = bearer(headers) else {
-        let session = Session::of(pipeline, headers).await?;
+        let session = session::find(pipeline, headers).await?;
         let (session, key) = session.ok_or_else(|| refuse("send `Authorization: Bearer KEY`"))?;
-        return session.check_csrf(headers).map(|()| key);
+        return session::check_csrf(&session, headers).map(|()| key);
     };
     let key = pipeline.live_key(&secret.id()).await?.filter(|key| key.opens_with(&secret));
     key.ok_or_else(|| refuse("this key is unknown, expired or revoked"))

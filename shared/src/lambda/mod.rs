@@ -11,13 +11,17 @@ mod timer;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use aws_config::{SdkConfig, environment::EnvironmentVariableCredentialsProvider};
+use aws_config::{
+    SdkConfig,
+    environment::{EnvironmentVariableCredentialsProvider, EnvironmentVariableRegionProvider},
+};
 pub use http::{serve, without_stage};
 pub use lambda_runtime::Error;
 use lambda_runtime::{LambdaEvent, service_fn};
 pub use queues::{SnsTopic, SqsQueue};
 pub use serde::de::IgnoredAny as AnyPayload;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
 pub use sqs::{SqsBatch, consumer, retrier};
 pub use stream::{StreamBatch, relay};
 pub use timer::scheduler;
@@ -59,9 +63,11 @@ impl Function {
         let packed =
             std::fs::read_to_string(&path).map_err(|e| format!("{}: {e}", path.display()))?;
         let catalog = Arc::new(Catalog::unpack(&packed)?);
-        // Lambda sets them there. Building the SDK's chain of other places is not free.
-        let credentials = EnvironmentVariableCredentialsProvider::new();
-        let config = aws::loader()?.credentials_provider(credentials).load().await;
+        // Lambda sets both there. Building the SDK's chains of other places is not free.
+        let config = (aws::loader()?.region(EnvironmentVariableRegionProvider::new()))
+            .credentials_provider(EnvironmentVariableCredentialsProvider::new())
+            .load()
+            .await;
         let optional = |name| std::env::var(name).unwrap_or_default();
         let site = Site {
             client: aws::dynamodb(&config),
@@ -106,8 +112,16 @@ pub fn providers(config: &SdkConfig, catalog: &Catalog) -> Providers {
 pub async fn run<In: DeserializeOwned, Out: Serialize>(
     handler: impl AsyncFn(In, Time) -> Result<Out, Error>,
 ) -> Result<(), Error> {
-    let handle = |event: LambdaEvent<In>| handler(event.payload, deadline(event.context.deadline));
-    lambda_runtime::run(service_fn(handle)).await
+    // The runtime's own decoding tracks the path to every field, which doubles its cost.
+    let handle = async |event: LambdaEvent<Box<RawValue>>| {
+        let payload = serde_json::from_str(event.payload.get());
+        // The error may quote the payload.
+        let payload =
+            payload.map_err(|error| format!("unexpected payload, at column {}", error.column()))?;
+        drop(event.payload);
+        handler(payload, deadline(event.context.deadline)).await
+    };
+    lambda_runtime::run(service_fn(|event| handle(event))).await
 }
 
 /// Lambda sends an instant. `cargo lambda watch` sends a length of time in its place.

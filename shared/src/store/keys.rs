@@ -1,9 +1,15 @@
-//! API keys, and the secret that webhook signing secrets derive from.
+//! API keys, console sessions, and the secret that webhook signing secrets derive from.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Item, Key, List, Listing, Place, Race, Result, StoreError, Stored, Table};
-use crate::{channel::webhook::SigningSecret, key::ApiKey};
+use crate::{
+    channel::webhook::SigningSecret,
+    clock::Time,
+    key::{ApiKey, Session},
+};
 
 impl Item for ApiKey {
     fn key(&self) -> Key {
@@ -12,6 +18,22 @@ impl Item for ApiKey {
 
     fn listings(&self) -> Vec<Listing> {
         List::Keys.listings(&Place::new(self.created, self.tenant.as_deref(), &self.key()))
+    }
+}
+
+impl Session {
+    pub fn key_of(hash: &str) -> Key {
+        Key::new(format!("session#{hash}"), "session")
+    }
+}
+
+impl Item for Session {
+    fn key(&self) -> Key {
+        Session::key_of(&self.hash)
+    }
+
+    fn expires(&self, _: Duration) -> Option<Time> {
+        Some(self.until)
     }
 }
 
@@ -33,7 +55,7 @@ pub struct Rotation {
     pub endpoint: String,
     pub generation: u32,
     /// Until when the one before still signs.
-    pub overlap: crate::clock::Time,
+    pub overlap: Time,
 }
 
 impl Item for Rotation {

@@ -40,27 +40,27 @@ impl Row {
         self.expires.is_none_or(|expires| now.seconds() < expires)
     }
 
-    fn read(mut take: impl FnMut(&str) -> Option<String>) -> Row {
-        let mut number = |name| take(name).and_then(|digits| digits.parse::<i64>().ok());
-        let (format, known, expires) = (number("v"), number("f"), number("ttl"));
+    fn of([pk, sk, format, known, token, json, list, place, expires]: [Option<String>; 9]) -> Row {
+        let number = |digits: Option<String>| digits?.parse::<i64>().ok();
         Row {
-            key: Key::new(take("pk").unwrap_or_default(), take("sk").unwrap_or_default()),
-            known: known.unwrap_or(0) as usize,
-            format: format.unwrap_or(0) as u32,
-            token: take("w").unwrap_or_default(),
-            expires,
-            json: take("j").unwrap_or_default(),
-            state: take("s").zip(take("u")),
+            key: Key::new(pk.unwrap_or_default(), sk.unwrap_or_default()),
+            known: number(known).unwrap_or(0) as usize,
+            format: number(format).unwrap_or(0) as u32,
+            token: token.unwrap_or_default(),
+            expires: number(expires),
+            json: json.unwrap_or_default(),
+            state: list.zip(place),
         }
     }
 }
 
 impl From<Attributes> for Row {
     fn from(mut attributes: Attributes) -> Row {
-        Row::read(|name| match attributes.remove(name)? {
+        let take = |name| match attributes.remove(name)? {
             S(text) | N(text) => Some(text),
             _ => None,
-        })
+        };
+        Row::of(["pk", "sk", "v", "f", "w", "j", "s", "u", "ttl"].map(take))
     }
 }
 
@@ -72,8 +72,20 @@ impl<'de> Deserialize<'de> for Row {
             #[serde(rename = "S", alias = "N")]
             text: Option<String>,
         }
-        let mut attributes = HashMap::<String, Scalar>::deserialize(deserializer)?;
-        Ok(Row::read(|name| attributes.remove(name)?.text))
+        #[derive(Deserialize)]
+        struct Image {
+            pk: Option<Scalar>,
+            sk: Option<Scalar>,
+            v: Option<Scalar>,
+            f: Option<Scalar>,
+            w: Option<Scalar>,
+            j: Option<Scalar>,
+            s: Option<Scalar>,
+            u: Option<Scalar>,
+            ttl: Option<Scalar>,
+        }
+        let Image { pk, sk, v, f, w, j, s, u, ttl } = Image::deserialize(deserializer)?;
+        Ok(Row::of([pk, sk, v, f, w, j, s, u, ttl].map(|scalar| scalar?.text)))
     }
 }
 
@@ -93,7 +105,9 @@ pub(super) fn encode(
     known: usize,
     retention: Duration,
 ) -> Attributes {
-    let mut attributes = item.key().attributes();
+    // With room for all that follows.
+    let (mut attributes, key) = (Attributes::with_capacity(14), item.key());
+    attributes.extend([("pk".into(), S(key.pk)), ("sk".into(), S(key.sk))]);
     attributes.insert("v".into(), number(FORMAT));
     attributes.insert("w".into(), S(token.to_owned()));
     attributes.insert("j".into(), S(serde_json::to_string(item).expect("plain data")));

@@ -23,6 +23,7 @@ const TOPIC_REQUEST: f64 = 0.50 / MILLION;
 const API_REQUEST: f64 = 1.00 / MILLION;
 const LOG_BYTE: f64 = 0.50 / (1 << 30) as f64;
 const ALARM_MONTH: f64 = 0.10;
+const DASHBOARD_MONTH: f64 = 3.00;
 const METRIC_MONTH: f64 = 0.30;
 
 /// Lambda gives a whole core at this size, and a share of one below it.
@@ -76,6 +77,7 @@ impl Bill {
             ("Logs", logs(&minute.usage) * MINUTES_A_MONTH),
             ("Alarms", template.alarms as f64 * ALARM_MONTH),
             ("Metrics", METRICS * METRIC_MONTH),
+            ("Dashboard", DASHBOARD_MONTH),
         ])
     }
 }

@@ -47,10 +47,10 @@ impl Program {
 #[derive(clap::Args)]
 pub struct Paths {
     /// The folder with the function binaries
-    #[arg(long, default_value = "target/release")]
+    #[arg(long, default_value = "target/lambda")]
     pub functions: PathBuf,
     /// The command line, which packs the catalogs
-    #[arg(long, default_value = "target/debug/tocsin")]
+    #[arg(long, default_value = "target/release/tocsin")]
     tocsin: PathBuf,
     /// The TypeScript peer's bundle
     #[arg(long, default_value = "tests/bench/peers/typescript/dist/index.mjs")]

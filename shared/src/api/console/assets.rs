@@ -75,7 +75,7 @@ pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
             ),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (header::REFERRER_POLICY, "no-referrer"),
-            (header::CACHE_CONTROL, "no-cache"),
+            (header::CACHE_CONTROL, "max-age=300"),
         ];
         let path = format!("/console/{name}");
         router.route(path.trim_end_matches("/index.html"), get(async move || (headers, text)))

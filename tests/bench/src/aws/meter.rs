@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -19,6 +19,8 @@ pub struct Meter {
     database: Database,
     indexes: Vec<Index>,
     pub units: Units,
+    /// How long it has spent answering.
+    pub busy: Duration,
 }
 
 #[derive(Default)]
@@ -35,7 +37,10 @@ impl Table for Meter {
     const LATENCY: (Duration, Duration) = (Duration::ZERO, Duration::ZERO);
 
     fn answer(&mut self, operation: &str, request: Value, stream: &mut Stream) -> (u16, String) {
-        match self.measure(operation, request, stream) {
+        let began = Instant::now();
+        let measured = self.measure(operation, request, stream);
+        self.busy += began.elapsed();
+        match measured {
             Ok(reply) => (200, reply.to_string()),
             Err(error) => {
                 // A refused write is billed and not reported. No workload here should cause one.
@@ -56,7 +61,12 @@ impl Meter {
     pub fn new(indexes: &[Index]) -> Result<Self> {
         let database = Database::memory()?;
         database.create_table(from_value(definition(indexes))?)?;
-        Ok(Meter { database, indexes: indexes.to_vec(), units: Units::default() })
+        Ok(Meter {
+            database,
+            indexes: indexes.to_vec(),
+            units: Units::default(),
+            busy: Duration::ZERO,
+        })
     }
 
     fn measure(

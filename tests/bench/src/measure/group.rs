@@ -17,8 +17,10 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Group {
     pub members: usize,
-    /// With one invocation at a time, and the table's own time included.
+    /// With one invocation at a time.
     pub seconds: f64,
+    /// Of those, what the embedded table took to answer.
+    pub table_seconds: f64,
     pub per_member: Warm,
 }
 
@@ -30,5 +32,11 @@ pub async fn measure(setup: &Setup, members: usize) -> Result<Group> {
     deployment.consume(vec![event]).await?;
     deployment.follow_up(true).await?;
     let seconds = started.elapsed().as_secs_f64();
-    Ok(Group { members, seconds, per_member: Warm::per(members, &deployment.finish_round()?) })
+    let table_seconds = deployment.aws.services().table.busy.as_secs_f64();
+    Ok(Group {
+        members,
+        seconds,
+        table_seconds,
+        per_member: Warm::per(members, &deployment.finish_round()?),
+    })
 }

@@ -80,6 +80,7 @@ fn groups(results: &Results) -> Table {
     let header = [
         "Members",
         "Seconds",
+        "Of those, the table",
         "CPU per member (ms)",
         "Table calls per member",
         "Largest function (MB)",
@@ -87,7 +88,13 @@ fn groups(results: &Results) -> Table {
     let mut table = Table::new("One event to a group", &header);
     for group in &results.groups {
         let each = &group.per_member;
-        let cells = [group.seconds, each.cpu_ms(), each.table_calls, each.peak_memory_mb()];
+        let cells = [
+            group.seconds,
+            group.table_seconds,
+            each.cpu_ms(),
+            each.table_calls,
+            each.peak_memory_mb(),
+        ];
         table.add(&group.members.to_string(), cells.map(figure));
     }
     table
