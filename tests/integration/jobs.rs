@@ -137,6 +137,32 @@ async fn a_dry_run_says_who_would_get_what_and_a_fixed_template_renders_afresh()
 }
 
 #[tokio::test]
+async fn a_preview_gives_a_reader_no_working_link_and_nothing_sensitive() {
+    let catalog = |settings| {
+        let rule =
+            rule("rule", "'email'").replace("data.text", "links.unsubscribe") + "category = 'news'";
+        [
+            file("tocsin.toml", &format!("{SETTINGS}\n[categories.news]")),
+            event_file("Note", settings, &rule),
+        ]
+    };
+    let app = App::with(&catalog("")).await;
+    app.enqueue(note("e", "ada")).await;
+    let (reader, path) =
+        (app.with_new_key("read", None).await, Client::path_of(&app.message("e").await, "preview"));
+    let follow = async |link: &Value| {
+        app.browser("")
+            .post(&link.as_str().unwrap().replace("https://tocsin.example", ""), "")
+            .await
+            .status
+    };
+    assert_eq!(follow(&reader.get(&path).await["text"]).await, 404);
+    app.deploy(&catalog("sensitive = true")).await;
+    assert_eq!(reader.get(&path).await["text"], "[hidden: this type is sensitive]");
+    assert_eq!(follow(&app.sent().await[0]["text"]).await, 200);
+}
+
+#[tokio::test]
 async fn a_replays_dry_run_sees_repeats_conflicts_and_recipients_that_the_event_makes() {
     let app = App::start().await;
     let (to, text) = (json!({"id": "ada", "email": "ada@example.com"}), "/data/text");

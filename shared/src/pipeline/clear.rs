@@ -74,7 +74,8 @@ impl Shift<'_> {
         if may_wait {
             self.respect_quiet_hours(message, &addressee)?;
         }
-        let (content, links) = self.render(record, event, &addressee).await?;
+        let links = self.links(record, true).await?;
+        let content = self.render(record, event, &addressee, links.as_ref()).await?;
         let Addressee { tenant, to, doubted, .. } = addressee;
         let own_span =
             || Trace::of(head).of_attempt(message.intent.id, message.attempts().len() + 1);

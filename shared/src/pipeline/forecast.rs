@@ -105,10 +105,15 @@ impl Shift<'_> {
             Err(Stop::Broken(error)) => return Err(error),
             Err(Stop::Lost(_)) => unreachable!("nothing was written"),
         };
+        // Its type may have become so since.
+        let sensitive = self.pipeline.catalog.type_of(&record.event).is_some_and(|it| it.sensitive);
         Ok(Forecast {
             prospect,
             why: why.map(|why| why.to_string()),
-            event: Some(record.event.clone()),
+            event: Some(Head {
+                sensitive: sensitive || record.event.sensitive,
+                ..record.event.clone()
+            }),
             letter: None,
             message: Some(record.message().intent.clone()),
             content,
@@ -126,7 +131,8 @@ impl Shift<'_> {
         self.stop_if_cancelled(record).await?;
         self.respect_timing(message, false).await?;
         let addressee = self.addressee(record, true).await?;
-        *content = Some(self.render(record, event, &addressee).await?.0);
+        let links = self.links(record, false).await?;
+        *content = Some(self.render(record, event, &addressee, links.as_ref()).await?);
         self.lane_unless_superseded(record).await?;
         self.pass_throttle(message).await?;
         self.respect_timing(message, true).await?;

@@ -19,7 +19,8 @@ use crate::{
 const DEPLOY_TIME: Duration = Duration::from_secs(900);
 
 impl Shift<'_> {
-    async fn links(&self, record: &Record) -> Result<Option<Links>> {
+    /// Unless `is_real`, they open nothing: whoever has a real one can change the recipient's choices.
+    pub(super) async fn links(&self, record: &Record, is_real: bool) -> Result<Option<Links>> {
         let (settings, message) = (&self.pipeline.catalog.settings, record.message());
         // A test send has no category of its own, and nor has a message from before its rule had one.
         let of_rule =
@@ -32,7 +33,9 @@ impl Shift<'_> {
         let pass =
             Pass { tenant: record.event.tenant.clone(), recipient: message.person(), purpose };
         let base = settings.public_url.as_deref().unwrap_or(&self.pipeline.url);
-        Ok(Some(Links::new(base, &pass.sign(&*self.pipeline.root_secret().await?))))
+        let token = pass.sign(&*self.pipeline.root_secret().await?);
+        // As long as a real one, which counts in an SMS.
+        Ok(Some(Links::new(base, &if is_real { token } else { "x".repeat(token.len()) })))
     }
 
     /// With the rule as it is now, so that a fixed template takes effect; or else as it last was.
@@ -41,8 +44,9 @@ impl Shift<'_> {
         record: &Record,
         event: &Event,
         Addressee { recipient, tenant, .. }: &Addressee<'_>,
-    ) -> Result<(Content, Option<Links>), Stop> {
-        let (message, links) = (record.message(), self.links(record).await?);
+        links: Option<&Links>,
+    ) -> Result<Content, Stop> {
+        let message = record.message();
         let (intent, catalog) = (&message.intent, &self.pipeline.catalog);
         let wording = match catalog.rule(&event.head, &intent.rule) {
             Some(rule) => Some(Cow::Borrowed(&rule.wording)),
@@ -77,10 +81,10 @@ impl Shift<'_> {
             events: is_digest.then_some(&events),
             recipient,
             tenant,
-            links: links.as_ref(),
+            links,
         };
         let content = catalog.compose(&wording, intent.channel, &letter);
-        Ok((content.map_err(|problem| Stop::fail(Reason::Template, problem))?, links))
+        content.map_err(|problem| Stop::fail(Reason::Template, problem))
     }
 
     /// `None` if it has expired or been purged, which takes a digest that is retried very late.
