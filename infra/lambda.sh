@@ -44,7 +44,8 @@ echo "== Starting the emulator on $aws"
 serve "$aws_port" env LOG_LEVEL=ERROR AUTH=false ministack
 
 # The template's state without its functions, which would take the work from the watched ones.
-sed -n '/^Resources:/,/^  # ---- Functions/p' infra/template.yaml >"$scratch/state.yaml"
+sed -n '/^Resources:/,/^  # ---- Functions/p' infra/template.yaml |
+  grep -v '^    Condition: MakesTable$' >"$scratch/state.yaml"
 "${emulated[@]}" sam deploy --template-file "$scratch/state.yaml" --stack-name "$stack" \
   >"$scratch/sam.log" 2>&1 || { cat "$scratch/sam.log" >&2; exit 1; }
 "${emulated[@]}" curl --silent --show-error --fail --output /dev/null "$aws/v2/email/identities" \

@@ -32,6 +32,28 @@ Parameters:
     Type: Number
     MinValue: 0
     Default: 10
+  AdoptedTable:
+    Description: A retained or restored table to use instead of a new one. Set by --adopt-table.
+    Type: String
+    AllowedPattern: "([A-Za-z0-9_.-]{3,255})?"
+    ConstraintDescription: must be the name of a table, or empty
+    Default: ""
+  AdoptedTableStream:
+    Description: The ARN of that table's stream. Set by --adopt-table.
+    Type: String
+    AllowedPattern: "(arn:[a-z-]+:dynamodb:[a-z0-9-]+:[0-9]{12}:table/[^/]+/stream/.+)?"
+    ConstraintDescription: must be the ARN of a table's stream, or empty
+    Default: ""
+
+Rules:
+  AnAdoptedTableHasAStream:
+    RuleCondition: !Not [!Equals [!Ref AdoptedTable, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref AdoptedTableStream, ""]]
+        AssertDescription: Adopt a table with `tocsin deploy --adopt-table`, which also pauses it.
+
+Conditions:
+  MakesTable: !Equals [!Ref AdoptedTable, ""]
 
 Globals:
   Function:
@@ -42,7 +64,7 @@ Globals:
     Timeout: 60
     Environment:
       Variables:
-        TOCSIN_TABLE: !Ref Table
+        TOCSIN_TABLE: !If [MakesTable, !Ref Table, !Ref AdoptedTable]
         TOCSIN_STACK: !Ref AWS::StackName
 
 Outputs:
@@ -58,15 +80,20 @@ Outputs:
   OutcomesTopicArn:
     Description: Subscribe here to learn what became of each message.
     Value: !Ref OutcomesTopic
+  DashboardName:
+    Description: The CloudWatch dashboard.
+    Value: !Ref Dashboard
   TableName:
     Description: Holds all state, and outlives the stack.
-    Value: !Ref Table
+    Value: !If [MakesTable, !Ref Table, !Ref AdoptedTable]
 
 Resources:
-  # ---- State. `make lambda` creates this part alone, so it refers to no parameter.
+  # ---- State. `make lambda` creates this part alone and drops the table's condition, so nothing else
+  # here may refer to a parameter or a condition.
 
   Table:
     Type: AWS::DynamoDB::Table
+    Condition: MakesTable
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -189,7 +216,10 @@ Resources:
               - dynamodb:UpdateItem
               - dynamodb:DeleteItem
               - dynamodb:Query
-            Resource: !GetAtt Table.Arn
+            Resource: !If
+              - MakesTable
+              - !GetAtt Table.Arn
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}
           # The catalog chooses the sender; SES refuses one that is not verified.
           - Effect: Allow
             Action: ses:SendEmail
@@ -330,6 +360,13 @@ Resources:
                   - !GetAtt WorkDeadQueue.Arn
                   - !GetAtt IntakeDeadQueue.Arn
                   - !GetAtt FifoIntakeDeadQueue.Arn
+              # A job finds its records in the indexes.
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !If
+                  - MakesTable
+                  - !Sub ${Table.Arn}/index/*
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}/index/*
 
   Ingest:
     Type: AWS::Serverless::Function
@@ -370,7 +407,10 @@ Resources:
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:Query
-                Resource: !GetAtt Table.Arn
+                Resource: !If
+                  - MakesTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:tocsin/${AWS::StackName}/*
@@ -412,7 +452,10 @@ Resources:
                 Resource: !GetAtt AdminLogs.Arn
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${Table.Arn}/index/*
+                Resource: !If
+                  - MakesTable
+                  - !Sub ${Table.Arn}/index/*
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}/index/*
 
   Relay:
     Type: AWS::Serverless::Function
@@ -429,7 +472,7 @@ Resources:
         Changes:
           Type: DynamoDB
           Properties:
-            Stream: !GetAtt Table.StreamArn
+            Stream: !If [MakesTable, !GetAtt Table.StreamArn, !Ref AdoptedTableStream]
             StartingPosition: TRIM_HORIZON
             BatchSize: 100
             FunctionResponseTypes: [ReportBatchItemFailures]
@@ -464,10 +507,16 @@ Resources:
                 Resource: !GetAtt RelayLogs.Arn
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !If
+                  - MakesTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}
               - Effect: Allow
                 Action: [dynamodb:DescribeStream, dynamodb:GetShardIterator, dynamodb:GetRecords]
-                Resource: !GetAtt Table.StreamArn
+                Resource: !If
+                  - MakesTable
+                  - !GetAtt Table.StreamArn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}/stream/*
               # This action cannot be limited to a resource.
               - Effect: Allow
                 Action: dynamodb:ListStreams
@@ -478,6 +527,10 @@ Resources:
               - Effect: Allow
                 Action: sns:Publish
                 Resource: !Ref OutcomesTopic
+              # The headers for the trace collector.
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:tocsin/${AWS::StackName}/*
 
   Scheduler:
     Type: AWS::Serverless::Function
@@ -528,16 +581,26 @@ Resources:
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:Query
-                Resource: !GetAtt Table.Arn
+                Resource: !If
+                  - MakesTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${Table.Arn}/index/*
+                Resource: !If
+                  - MakesTable
+                  - !Sub ${Table.Arn}/index/*
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AdoptedTable}/index/*
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt WorkQueue.Arn
               - Effect: Allow
                 Action: sns:Publish
                 Resource: !Ref OutcomesTopic
+              # The headers for the trace collector.
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:tocsin/${AWS::StackName}/*
 
   # ---- What SES reports about an email. `tocsin deploy` subscribes the intake queue to the topic.
 
@@ -650,13 +713,101 @@ Resources:
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
 
-  # ---- Alarms. docs/deploy.md says what to do about each.
+  # ---- The dashboard. Its name holds the region, since an account's dashboards share one namespace.
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub
+        - |
+          {"start": "-PT3H", "widgets": [
+            {"type": "text", "width": 24, "height": 1, "properties": {
+              "markdown": "Start with `tocsin status` and `tocsin doctor --stack ${AWS::StackName}`. Tocsin's docs/runbook.md has an entry for each alarm."}},
+            {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "sortBy": "stateUpdatedTimestamp", "alarms": [
+              "${DeadLettersAlarm.Arn}", "${SilentTypesAlarm.Arn}",
+              "${UnreachedAlarm.Arn}", "${UnhealthyAlarm.Arn}",
+              "${IntakeLateAlarm.Arn}", "${FifoIntakeLateAlarm.Arn}",
+              "${IntakeDeadUnreadAlarm.Arn}", "${IntakeDeadStuckAlarm.Arn}",
+              "${FifoIntakeDeadUnreadAlarm.Arn}", "${FifoIntakeDeadStuckAlarm.Arn}",
+              "${WorkDeadUnreadAlarm.Arn}", "${WorkDeadStuckAlarm.Arn}"]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Events and messages", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["Tocsin", "Events", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "Attempts", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "Sent", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Not delivered", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["Tocsin", "Failed", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "Skipped", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "Unreached", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["Tocsin", "DeadLetters", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "SilentTypes", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "Unhealthy", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Oldest waiting, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${IntakeQueue.QueueName}", {"label": "intake"}],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${FifoIntakeQueue.QueueName}", {"label": "FIFO intake"}],
+              ["Tocsin", "OverdueSeconds", "Stack", "${AWS::StackName}", {"label": "overdue work"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Queued", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${IntakeQueue.QueueName}", {"label": "intake"}],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${FifoIntakeQueue.QueueName}", {"label": "FIFO intake"}],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${WorkQueue.QueueName}", {"label": "work"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Read from dead queues", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/SQS", "NumberOfMessagesReceived", "QueueName", "${IntakeDeadQueue.QueueName}", {"label": "intake"}],
+              ["AWS/SQS", "NumberOfMessagesReceived", "QueueName", "${FifoIntakeDeadQueue.QueueName}", {"label": "FIFO intake"}],
+              ["AWS/SQS", "NumberOfMessagesReceived", "QueueName", "${WorkDeadQueue.QueueName}", {"label": "work"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/Lambda", "Errors", "FunctionName", "${Consumer}", {"label": "consumer"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Retrier}", {"label": "retrier"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Ingest}", {"label": "ingest"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Admin}", {"label": "admin"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Relay}", {"label": "relay"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Scheduler}", {"label": "scheduler"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Function throttles", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Consumer}", {"label": "consumer"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Retrier}", {"label": "retrier"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Ingest}", {"label": "ingest"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Admin}", {"label": "admin"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Relay}", {"label": "relay"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Scheduler}", {"label": "scheduler"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Relay lag, in milliseconds", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/Lambda", "IteratorAge", "FunctionName", "${Relay}", {"label": "relay"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "API requests", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${Api}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Table throttles", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${TableName}"],
+              ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${TableName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "The account's SES reputation", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SES", "Reputation.BounceRate"],
+              ["AWS/SES", "Reputation.ComplaintRate"]]}},
+            {"type": "log", "width": 24, "height": 8, "properties": {
+              "title": "Latest errors and warnings", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${ConsumerLogs}' | SOURCE '${RetrierLogs}' | SOURCE '${IngestLogs}' | SOURCE '${AdminLogs}' | SOURCE '${RelayLogs}' | SOURCE '${SchedulerLogs}' | filter level in ['ERROR', 'WARN'] | fields @timestamp, @log, message, error | sort @timestamp desc | limit 50"}}
+          ]}
+        - TableName: !If [MakesTable, !Ref Table, !Ref AdoptedTable]
+
+  # ---- Alarms. Each has an entry in docs/runbook.md, under its own name.
 
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-dead-letters
-      AlarmDescription: Some input could not be processed. Run `tocsin dlq list`.
+      AlarmDescription: >-
+        Some input could not be processed. Run `tocsin dlq list`.
+        See Tocsin's docs/runbook.md#dead-letters
       Namespace: Tocsin
       MetricName: DeadLetters
       Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
@@ -673,7 +824,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-silent-types
-      AlarmDescription: A type has not arrived within its expect_every. Ask GET /event-types.
+      AlarmDescription: >-
+        A type has not arrived within its expect_every. Ask GET /event-types.
+        See Tocsin's docs/runbook.md#silent-types
       Namespace: Tocsin
       MetricName: SilentTypes
       Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
@@ -690,7 +843,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-unreached
-      AlarmDescription: Events are finding nobody to tell. A publisher may have renamed a field.
+      AlarmDescription: >-
+        Events are finding nobody to tell. A publisher may have renamed a field.
+        See Tocsin's docs/runbook.md#unreached
       Namespace: Tocsin
       MetricName: Unreached
       Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
@@ -707,7 +862,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-unhealthy
-      AlarmDescription: Work is not moving, or the scheduler is silent. Ask GET /health/report.
+      AlarmDescription: >-
+        Work is not moving, or the scheduler is silent. Run `tocsin status`.
+        See Tocsin's docs/runbook.md#unhealthy
       Namespace: Tocsin
       MetricName: Unhealthy
       Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
@@ -724,7 +881,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-intake-late
-      AlarmDescription: An event has been queued for over 15 minutes. Read the consumer's log.
+      AlarmDescription: >-
+        An event has been queued for over 15 minutes. Read the consumer's log.
+        See Tocsin's docs/runbook.md#intake-late
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{ Name: QueueName, Value: !GetAtt IntakeQueue.QueueName }]
@@ -741,7 +900,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-fifo-intake-late
-      AlarmDescription: An event has been queued for over 15 minutes. Read the consumer's log.
+      AlarmDescription: >-
+        An event has been queued for over 15 minutes. Read the consumer's log.
+        See Tocsin's docs/runbook.md#fifo-intake-late
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{ Name: QueueName, Value: !GetAtt FifoIntakeQueue.QueueName }]
@@ -761,7 +922,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-intake-dead-unread
-      AlarmDescription: The retrier is not reading this queue. Check its trigger and throttles.
+      AlarmDescription: >-
+        The retrier is not reading this queue. Run `tocsin doctor`.
+        See Tocsin's docs/runbook.md#intake-dead-unread
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt IntakeDeadQueue.QueueName }]
@@ -778,7 +941,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-intake-dead-stuck
-      AlarmDescription: The retrier cannot store what this queue holds. Read its log.
+      AlarmDescription: >-
+        The retrier cannot store what this queue holds. Read its log.
+        See Tocsin's docs/runbook.md#intake-dead-stuck
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesNotVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt IntakeDeadQueue.QueueName }]
@@ -795,7 +960,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-fifo-intake-dead-unread
-      AlarmDescription: The retrier is not reading this queue. Check its trigger and throttles.
+      AlarmDescription: >-
+        The retrier is not reading this queue. Run `tocsin doctor`.
+        See Tocsin's docs/runbook.md#fifo-intake-dead-unread
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt FifoIntakeDeadQueue.QueueName }]
@@ -812,7 +979,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-fifo-intake-dead-stuck
-      AlarmDescription: The retrier cannot store what this queue holds. Read its log.
+      AlarmDescription: >-
+        The retrier cannot store what this queue holds. Read its log.
+        See Tocsin's docs/runbook.md#fifo-intake-dead-stuck
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesNotVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt FifoIntakeDeadQueue.QueueName }]
@@ -829,7 +998,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-work-dead-unread
-      AlarmDescription: The retrier is not reading this queue. Check its trigger and throttles.
+      AlarmDescription: >-
+        The retrier is not reading this queue. Run `tocsin doctor`.
+        See Tocsin's docs/runbook.md#work-dead-unread
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt WorkDeadQueue.QueueName }]
@@ -846,7 +1017,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-work-dead-stuck
-      AlarmDescription: The retrier cannot store what this queue holds. Read its log.
+      AlarmDescription: >-
+        The retrier cannot store what this queue holds. Read its log.
+        See Tocsin's docs/runbook.md#work-dead-stuck
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesNotVisible
       Dimensions: [{ Name: QueueName, Value: !GetAtt WorkDeadQueue.QueueName }]

@@ -1,11 +1,11 @@
-# The targets that need Python tools: SAM, cargo-lambda and the AWS emulator. The tools install
-# themselves under .tools on first use, in two virtualenvs because their requirements clash.
+# The targets that need Python tools: SAM, cargo-lambda, the AWS CLI and the AWS emulator. The tools
+# install themselves under .tools on first use, in two virtualenvs because their requirements clash.
 
 PYTHON ?= python3
 ARCH ?= arm64
 
 MINISTACK_PACKAGES := ministack==1.5.33 aws-sam-translator==1.115.0 boto3==1.43.106 \
-	pytest==9.2.0 ruff==0.17.8
+	awscli==1.46.3 pytest==9.2.0 ruff==0.17.8
 SAM_PACKAGES := aws-sam-cli==1.170.0 cargo-lambda==1.9.2 cfn-lint==1.58.0 ziglang==0.17.1
 
 MINISTACK_TOOLS := .tools/ministack/installed
