@@ -1,12 +1,11 @@
 //! Puts a catalog beside a bundle's functions, and hands the result to SAM.
 
-mod adopt;
+pub(super) mod adopt;
 pub(super) mod subscriptions;
 
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,7 +13,7 @@ use serde::Deserialize;
 use tocsin_core::catalog::Catalog;
 
 use super::check::checked;
-use crate::output::print;
+use crate::{aws_cli::tool, output::print};
 
 const FUNCTIONS: [&str; 6] = ["consumer", "retrier", "admin", "ingest", "relay", "scheduler"];
 
@@ -69,7 +68,7 @@ impl Deploy {
         if let Some(table) = &self.adopt_table {
             self.parameter.extend(adopt::adopt(table, &self.stack).await?);
         }
-        let status = (Command::new("sam").current_dir(staged))
+        let status = (tool("sam").current_dir(staged))
             .args(["deploy", "--template-file", "template.yaml", "--stack-name", &self.stack])
             .args(["--resolve-s3", "--capabilities", "CAPABILITY_IAM"])
             .args([

@@ -4,80 +4,138 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tocsin_core::{catalog::EmailProvider, channel::Channel};
 
-use super::{Findings, Patient, Verdict, fault_unless};
+use super::{Findings, Patient, fault, found, warning};
 use crate::{
-    aws_cli::{aws, value_of},
+    aws_cli::{aws, if_present, value_of},
+    commands::deploy::adopt::{is_recoverable, missing_index, stream_of},
     output::{items, plain},
 };
 
 pub fn stack(patient: &Patient) -> Result<Findings> {
     let status = plain(&patient.stack["StackStatus"]);
-    let is_settled = status.ends_with("_COMPLETE") && !status.contains("ROLLBACK");
-    Ok(fault_unless(
-        is_settled,
-        format!("its status is {status}; see its events in CloudFormation"),
-    ))
+    let has_failed = ["ROLLBACK", "FAILED", "DELETE"].iter().any(|word| status.contains(word));
+    let failed = format!("it is {status}; its events in CloudFormation say why. Then deploy again");
+    let busy = format!("it is {status}; run this again when that has finished");
+    Ok(found([fault(has_failed, failed).or(warning(!status.ends_with("_COMPLETE"), busy))]))
 }
 
 pub fn table(patient: &Patient) -> Result<Findings> {
-    let name =
-        value_of(&patient.stack, "Output", "TableName").context("the stack names no table")?;
-    let ask = |command: &str| aws(&format!("dynamodb describe-{command}"), &[("table-name", name)]);
-    let has_stream = ask("table")?["Table"]["StreamSpecification"]["StreamEnabled"] == true;
-    let expires = ask("time-to-live")?["TimeToLiveDescription"]["TimeToLiveStatus"] != "DISABLED";
-    let backups = ask("continuous-backups")?["ContinuousBackupsDescription"].take();
-    let recovers =
-        backups["PointInTimeRecoveryDescription"]["PointInTimeRecoveryStatus"] == "ENABLED";
-    let mut findings = fault_unless(has_stream, "its stream is off, so no outcome is published");
-    findings
-        .extend(fault_unless(expires, "time to live is off, so finished records stay for ever"));
-    findings.extend(
-        (!recovers).then(|| (Verdict::Warning, "point-in-time recovery is off".to_owned())),
-    );
-    Ok(findings)
+    let table = patient.table()?;
+    let name = plain(&table["TableName"]);
+    let expiry = aws("dynamodb describe-time-to-live", &[("table-name", &name)])?;
+    let expiry = &expiry["TimeToLiveDescription"];
+    let expires =
+        plain(&expiry["TimeToLiveStatus"]).starts_with("ENABL") && expiry["AttributeName"] == "ttl";
+    Ok(found([
+        missing_index(table).and_then(|index| {
+            fault(true, format!("{name} has no index `{index}`; add it as the template defines it"))
+        }),
+        fault(
+            stream_of(table).is_none(),
+            format!(
+                "its stream is off, so no outcome is published; deploy with `--adopt-table {name}`"
+            ),
+        ),
+        fault(
+            !expires,
+            "time to live is off, so finished records stay for ever; turn it on for the attribute \
+             `ttl` with `aws dynamodb update-time-to-live`",
+        ),
+        warning(
+            !is_recoverable(&name)?,
+            "point-in-time recovery is off; turn it on with `aws dynamodb update-continuous-backups`",
+        ),
+    ]))
 }
 
 pub fn alarms(patient: &Patient) -> Result<Findings> {
     let topic =
         value_of(&patient.stack, "Parameter", "AlarmTopic").context("it has no alarm topic")?;
-    let listed = aws("sns list-subscriptions-by-topic", &[("topic-arn", topic)])?;
+    let mut findings = alarm_topic(topic)?;
+    let prefix = plain(&patient.stack["StackName"]) + "-";
+    let listed = aws("cloudwatch describe-alarms", &[("alarm-name-prefix", &prefix)])?;
+    for (_, name) in patient.resources.iter().filter(|(logical, _)| logical.ends_with("Alarm")) {
+        let entry = name.strip_prefix(&prefix).unwrap_or(name);
+        let alarm = items(&listed["MetricAlarms"]).iter().find(|it| it["AlarmName"] == *name);
+        let Some(alarm) = alarm else {
+            findings.extend(fault(true, format!("{name} is gone; make it as the template does")));
+            continue;
+        };
+        findings.extend(found([
+            fault(
+                alarm["ActionsEnabled"] == false,
+                format!("{name} is muted; run `aws cloudwatch enable-alarm-actions`"),
+            ),
+            warning(
+                alarm["StateValue"] == "ALARM",
+                format!("{name} is firing; see docs/runbook.md#{entry}"),
+            ),
+        ]));
+    }
+    Ok(findings)
+}
+
+fn alarm_topic(topic: &str) -> Result<Findings> {
+    let ask = |command| aws(command, &[("topic-arn", topic)]);
+    let Some(about) = if_present(ask("sns get-topic-attributes"))? else {
+        let problem = format!("there is no topic {topic}; deploy with another `--alarm-topic`");
+        return Ok(found([fault(true, problem)]));
+    };
+    let listed = ask("sns list-subscriptions-by-topic")?;
+    // The others say `PendingConfirmation` or `Deleted`.
     let is_confirmed = |it: &Value| plain(&it["SubscriptionArn"]).starts_with("arn:");
-    Ok(fault_unless(
-        items(&listed["Subscriptions"]).iter().any(is_confirmed),
-        format!("nobody has a confirmed subscription to {topic}"),
-    ))
+    Ok(found([
+        fault(
+            !items(&listed["Subscriptions"]).iter().any(is_confirmed),
+            format!("nobody hears {topic}; run `aws sns subscribe`, and confirm the subscription"),
+        ),
+        fault(
+            plain(&about["Attributes"]["KmsMasterKeyId"]).ends_with("alias/aws/sns"),
+            format!(
+                "CloudWatch cannot use the key that encrypts {topic}; give it a key of your own \
+                 that admits CloudWatch, or none"
+            ),
+        ),
+    ]))
 }
 
 /// The catalog's sender, if it sends by SES.
 fn ses_sender(patient: &Patient) -> Option<String> {
     let email = &patient.catalog.settings.email;
     let from = email.from.as_ref().filter(|_| email.providers().contains(&EmailProvider::Ses))?;
-    Some(from.address().to_lowercase())
+    Some(from.address().to_owned())
 }
 
 pub fn sender(patient: &Patient) -> Result<Findings> {
     let Some(address) = ses_sender(patient) else { return Ok(Findings::new()) };
-    let (mut is_verified, mut token) = (false, None::<String>);
+    // The command line does not follow this operation's pages by itself.
+    let mut token = None::<String>;
     loop {
         let after: Vec<_> = token.iter().map(|token| ("next-token", token.as_str())).collect();
         let page = aws("sesv2 list-email-identities", &after)?;
-        // A verified domain covers its subdomains.
-        let covers = |identity: &Value| {
-            let name = plain(&identity["IdentityName"]).to_lowercase();
-            let is_above =
-                ['@', '.'].iter().any(|mark| address.ends_with(&format!("{mark}{name}")));
-            identity["SendingEnabled"] == true
-                && (address == name || (is_above && !name.contains('@')))
-        };
-        is_verified |= items(&page["EmailIdentities"]).iter().any(covers);
+        if items(&page["EmailIdentities"]).iter().any(|identity| covers(identity, &address)) {
+            return Ok(Findings::new());
+        }
         token = page["NextToken"].as_str().map(str::to_owned);
-        if is_verified || token.is_none() {
-            return Ok(fault_unless(
-                is_verified,
-                format!("SES has verified neither {address} nor its domain"),
-            ));
+        if token.is_none() {
+            let problem = format!(
+                "SES has verified neither {address} nor its domain in this region; run \
+                 `aws sesv2 create-email-identity`, and complete the verification"
+            );
+            return Ok(found([fault(true, problem)]));
         }
     }
+}
+
+/// To SES, case matters in an address and not in a domain, which also covers its subdomains.
+fn covers(identity: &Value, address: &str) -> bool {
+    let name = plain(&identity["IdentityName"]);
+    let is_below = |mark| address.to_lowercase().ends_with(&format!("{mark}{name}").to_lowercase());
+    let is_named =
+        if name.contains('@') { name == address } else { is_below('@') || is_below('.') };
+    let status = identity["VerificationStatus"].as_str();
+    let is_unverified = matches!(status, Some("PENDING" | "FAILED" | "NOT_STARTED"));
+    is_named && identity["SendingEnabled"] == true && !is_unverified
 }
 
 pub fn ses(patient: &Patient) -> Result<Findings> {
@@ -85,17 +143,34 @@ pub fn ses(patient: &Patient) -> Result<Findings> {
         return Ok(Findings::new());
     }
     let account = aws("sesv2 get-account", &[])?;
-    let mut findings =
-        fault_unless(account["SendingEnabled"] != false, "SES has paused this account's sending");
-    let quota = account["SendQuota"]["MaxSendRate"].as_f64().unwrap_or(f64::INFINITY);
+    // A quota of -1 is no limit.
+    let quota = |name: &str| {
+        account["SendQuota"][name].as_f64().filter(|it| *it >= 0.0).unwrap_or(f64::INFINITY)
+    };
+    let (a_second, a_day) = (quota("MaxSendRate"), quota("Max24HourSend"));
     let rate = patient.catalog.settings.rate(Channel::Email);
-    let warnings = [
-        (account["ProductionAccessEnabled"] == false).then(|| {
-            "the account is in the sandbox, and can mail only verified addresses".to_owned()
-        }),
-        rate.is_some_and(|rate| f64::from(rate.get()) > quota)
-            .then(|| format!("`[email] rate` is above the account's quota of {quota} a second")),
-    ];
-    findings.extend(warnings.into_iter().flatten().map(|warning| (Verdict::Warning, warning)));
-    Ok(findings)
+    Ok(found([
+        fault(
+            account["SendingEnabled"] == false,
+            "this account's sending is paused; the SES console says why. Until it is back, run \
+             `tocsin pause --channel email`",
+        ),
+        fault(
+            account["SendQuota"]["SentLast24Hours"].as_f64().is_some_and(|sent| sent >= a_day),
+            format!("the quota of {a_day} emails a day is used up; ask AWS to raise it"),
+        ),
+        warning(
+            account["EnforcementStatus"] == "PROBATION",
+            "AWS is reviewing this account's sending; answer its support case",
+        ),
+        warning(
+            account["ProductionAccessEnabled"] == false,
+            "the account is in the sandbox, and can mail only verified addresses; ask AWS for \
+             production access",
+        ),
+        warning(
+            rate.is_some_and(|rate| f64::from(rate.get()) > a_second),
+            format!("`[email] rate` is above the account's quota of {a_second} a second; lower it"),
+        ),
+    ]))
 }

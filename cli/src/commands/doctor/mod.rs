@@ -5,19 +5,20 @@ mod wiring;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tocsin_core::catalog::Catalog;
 
 use super::check::loaded;
 use crate::{
-    aws_cli::{aws, describe_stack},
+    aws_cli::{aws, describe_stack, describe_table, value_of},
     output::{Output, items, plain},
 };
 
 #[derive(clap::Args)]
 pub struct Doctor {
+    /// The CloudFormation stack, in the region and account that the AWS CLI would use
     #[arg(long, value_name = "NAME")]
     stack: String,
     #[arg(long, value_name = "DIR", default_value = "catalog")]
@@ -32,11 +33,17 @@ struct Patient {
     stack: Value,
     /// Physical ids, by logical id.
     resources: BTreeMap<String, String>,
+    /// As DynamoDB describes it.
+    table: Result<Value>,
 }
 
 impl Patient {
     fn resource(&self, logical: &str) -> Result<&str> {
         Ok(self.resources.get(logical).with_context(|| format!("the stack has no {logical}"))?)
+    }
+
+    fn table(&self) -> Result<&Value> {
+        self.table.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 }
 
@@ -65,19 +72,38 @@ const CHECKS: [(&str, Check); 8] = [
     ("ses", account::ses),
 ];
 
-fn fault_unless(holds: bool, problem: impl Into<String>) -> Findings {
-    Vec::from_iter((!holds).then(|| (Verdict::Fault, problem.into())))
+fn fault(is_so: bool, problem: impl Into<String>) -> Option<(Verdict, String)> {
+    is_so.then(|| (Verdict::Fault, problem.into()))
+}
+
+fn warning(is_so: bool, problem: impl Into<String>) -> Option<(Verdict, String)> {
+    is_so.then(|| (Verdict::Warning, problem.into()))
+}
+
+fn found<const N: usize>(findings: [Option<(Verdict, String)>; N]) -> Findings {
+    findings.into_iter().flatten().collect()
+}
+
+fn unchecked(error: &anyhow::Error) -> String {
+    format!("not checked: {error:#}; put that right, and run this again")
 }
 
 impl Doctor {
     /// False on any fault. A check that cannot be made is one.
     pub fn run(self, output: Output) -> Result<bool> {
         let catalog = loaded(&self.catalog, self.env.as_deref())?.catalog;
-        let stack = describe_stack(&self.stack)?;
+        let stack = describe_stack(&self.stack)?.with_context(|| {
+            format!(
+                "there is no stack `{}`; check its name, the region and the account",
+                self.stack
+            )
+        })?;
         let listed = aws("cloudformation list-stack-resources", &[("stack-name", &self.stack)])?;
         let ids = |it: &Value| (plain(&it["LogicalResourceId"]), plain(&it["PhysicalResourceId"]));
         let resources = items(&listed["StackResourceSummaries"]).iter().map(ids).collect();
-        let patient = &Patient { catalog, stack, resources };
+        let table = value_of(&stack, "Output", "TableName").context("the stack names no table");
+        let table = table.and_then(describe_table);
+        let patient = &Patient { catalog, stack, resources, table };
 
         let results = std::thread::scope(|scope| {
             let running = CHECKS.map(|(name, check)| (name, scope.spawn(move || check(patient))));
@@ -85,8 +111,8 @@ impl Doctor {
         });
         let mut rows = Vec::new();
         for (check, result) in results {
-            let mut findings = result
-                .unwrap_or_else(|error| fault_unless(false, format!("not checked: {error:#}")));
+            let mut findings =
+                result.unwrap_or_else(|error| vec![(Verdict::Fault, unchecked(&error))]);
             findings.extend(findings.is_empty().then(|| (Verdict::Ok, String::new())));
             rows.extend(findings.iter().map(
                 |(verdict, detail)| json!({"check": check, "verdict": verdict, "detail": detail}),
