@@ -1,14 +1,18 @@
-"""One emulator and one stack serve every test. Each test uses events and addresses of its own."""
+"""One emulator and one stack serve most tests. Each test uses events and addresses of its own."""
 
+import json
 import os
+import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("emulator", "stack")
+pytest.register_assert_rewrite("emulator", "findings", "stack")
 
 from emulator import Emulator  # noqa: E402
 from stack import Stack, lay_out_bundle  # noqa: E402
@@ -36,7 +40,8 @@ def aws() -> Iterator[Emulator]:
             fifo = {"FifoTopic": "true"} if topic.endswith(".fifo") else {}
             emulator.client("sns").create_topic(Name=topic, Attributes=fifo)
         for sender in SENDERS:
-            emulator.client("ses").verify_email_identity(EmailAddress=sender)
+            emulator.client("sesv2").create_email_identity(EmailIdentity=sender)
+        emulator.client("events").create_event_bus(Name="warehouse")
         yield emulator
     finally:
         emulator.stop()
@@ -55,6 +60,8 @@ def _emulator_log(aws: Emulator) -> Iterator[None]:
     refusals = [line for line in logged.splitlines() if "no identity-based policy allows" in line]
     # A stack that is being deleted loses its policies while its functions may still be running.
     deleted = [f"assumed-role/{name}-" for name in aws.deleted_stacks]
+    # An adopted stream has records for the relay before `quirks.allow_batches` can be applied.
+    refusals = [line for line in refusals if not re.search(r"/heir-.*Batch action", line)]
     assert [line for line in refusals if not any(role in line for role in deleted)] == []
 
 
@@ -65,5 +72,36 @@ def bundle(aws: Emulator) -> Path:
 
 
 @pytest.fixture(scope="session")
-def stack(aws: Emulator, bundle: Path) -> Stack:
-    return Stack(aws, bundle, "live")
+def collector() -> Iterator[tuple[str, list[dict]]]:
+    """An OTLP endpoint, and its spans, each with the `path` and `key` of its request."""
+    spans = []
+
+    class Endpoint(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            request = {"path": self.path, "key": self.headers["X-Api-Key"]}
+            spans.extend(s | request for s in body["resourceSpans"][0]["scopeSpans"][0]["spans"])
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}", spans
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def stack(aws: Emulator, bundle: Path, collector: tuple[str, list]) -> Stack:
+    secret = {"Name": "tocsin/live/collector", "SecretString": "x-api-key=from%20the%20secret"}
+    aws.client("secretsmanager").create_secret(**secret)
+    traces = f'[traces]\nendpoint = "{collector[0]}"\nheaders = "collector"\n'
+    return Stack(aws, bundle, "live", settings=traces)
+
+
+@pytest.fixture(scope="session")
+def staging(aws: Emulator, bundle: Path) -> Stack:
+    """A second stack from the same catalog. test_lifecycle.py breaks it, and then deletes it."""
+    return Stack(aws, bundle, "staging", env="staging")

@@ -60,8 +60,10 @@ class Emulator:
         self._process.wait()
 
     def command(self, *words: str | Path) -> list[str | Path]:
-        """A command line that can reach no AWS but this one."""
-        return [ROOT / "infra/emulated.sh", str(self.port), self.scratch, *words]
+        """A command line that can reach no AWS but this one. It may start with NAME=VALUE words."""
+        # A tool that ignores the endpoint gets no further than the emulator, which is no proxy.
+        fence = [f"{name}={self.url}" for name in ("HTTPS_PROXY", "https_proxy")]
+        return [ROOT / "infra/emulated.sh", str(self.port), self.scratch, "env", *fence, *words]
 
     def client(self, service: str, **credentials: str) -> Any:
         return self._session.client(service, endpoint_url=self.url, **credentials)

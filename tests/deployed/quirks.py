@@ -1,4 +1,4 @@
-"""Corrections to ministack's IAM, so that the template can be written for AWS."""
+"""Corrections to ministack, so that the template can be written for AWS."""
 
 import json
 
@@ -39,4 +39,17 @@ def close_topic(aws: Emulator, topic: str, like: str) -> None:
     policy = sns.get_topic_attributes(TopicArn=like)["Attributes"]["Policy"]
     sns.set_topic_attributes(
         TopicArn=topic, AttributeName="Policy", AttributeValue=policy.replace(like, topic)
+    )
+
+
+def finish_table(aws: Emulator, table: str) -> None:
+    """Ministack applies neither the time to live nor the recovery that a template asks for."""
+    dynamodb = aws.client("dynamodb")
+    expiry = dynamodb.describe_time_to_live(TableName=table)["TimeToLiveDescription"]
+    if expiry["TimeToLiveStatus"] != "ENABLED":
+        dynamodb.update_time_to_live(
+            TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": "ttl"}
+        )
+    dynamodb.update_continuous_backups(
+        TableName=table, PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
     )

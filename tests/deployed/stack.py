@@ -59,43 +59,77 @@ class Stack:
         name: str,
         env: str | None = None,
         catalog: Path = Path(__file__).parent / "catalog",
+        settings: str = "",
+        adopting: "Stack | None" = None,
     ) -> None:
+        """`settings` are added to the catalog's. With `adopting`, it takes that table and key."""
         self.aws = aws
         self.name = name
         self.catalog = shutil.copytree(catalog, aws.scratch / name)
+        with (self.catalog / "tocsin.toml").open("a") as file:
+            file.write("\n" + settings)
         self._bundle = bundle
-        self._env = env
+        self._env = ["--env", env] if env else []
         self._remote: list[str] = []
-        self.deploy()
+        self.deploy(*(["--adopt-table", adopting.outputs["TableName"]] if adopting else []))
 
-        described = aws.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
-        self.outputs = {each["OutputKey"]: each["OutputValue"] for each in described["Outputs"]}
         quirks.close_topic(aws, self.outputs["OutcomesTopicArn"], like=TOPIC_PREFIX + "alarms")
         # ApiUrl names a subdomain of localhost, which not every resolver knows.
         self.url = f"{aws.url}/_aws/execute-api/{self.resource('Api')}/$default"
-        self.key = json.loads(self.tocsin("keys", "bootstrap", "--stack", name, "--json"))["key"]
+        self.key = adopting.key if adopting else self.bootstrap("--stack", name)
         self._remote = [f"TOCSIN_URL={self.url}", f"TOCSIN_API_KEY={self.key}"]
 
-    def deploy(self) -> None:
-        self.tocsin(
-            "deploy",
-            *("--catalog", self.catalog),
-            *("--stack", self.name),
-            *("--alarm-topic", TOPIC_PREFIX + "alarms"),
-            *(("--env", self._env) if self._env else ()),
-        )
+    def bootstrap(self, *options: str) -> str:
+        return json.loads(self.tocsin("keys", "bootstrap", *options, "--json"))["key"]
+
+    def deploy_command(self, *options: str | Path) -> list[str | Path]:
+        return [
+            *("deploy", "--catalog", self.catalog, "--stack", self.name, *self._env),
+            *("--alarm-topic", TOPIC_PREFIX + "alarms", *options),
+        ]
+
+    def deploy(self, *options: str | Path) -> None:
+        self.tocsin(*self.deploy_command(*options))
+        described = self._described(self.name)
+        self.outputs = {each["OutputKey"]: each["OutputValue"] for each in described["Outputs"]}
         for role in ("RelayRole", "SchedulerRole"):
             quirks.allow_batches(self.aws, self.resource(role))
         for role in ("ConsumerRole", "RetrierRole", "AdminRole"):
             quirks.allow_email(self.aws, self.resource(role))
 
-    def tocsin(self, *arguments: str | Path) -> str:
-        command = self.aws.command("env", *self._remote, self._bundle / "tocsin", *arguments)
-        done = subprocess.run(
+    def delete(self) -> None:
+        stack_id = self._described(self.name)["StackId"]
+        self.aws.deleted_stacks.append(self.name)
+        self.aws.client("cloudformation").delete_stack(StackName=stack_id)
+        eventually(
+            "the stack to be deleted",
+            lambda: self._described(stack_id)["StackStatus"] == "DELETE_COMPLETE",
+        )
+
+    def _described(self, name: str) -> dict:
+        return self.aws.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
+
+    def run(self, *arguments: str | Path, path: Path | None = None) -> subprocess.CompletedProcess:
+        """Runs `tocsin`, which may fail. With `path`, it finds its tools there alone."""
+        variables = [*self._remote, *([f"PATH={path}"] if path else [])]
+        command = self.aws.command(*variables, self._bundle / "tocsin", *arguments)
+        return subprocess.run(
             command, cwd=self.aws.scratch, capture_output=True, text=True, timeout=600
         )
+
+    def tocsin(self, *arguments: str | Path) -> str:
+        done = self.run(*arguments)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    def doctor(self, *options: str | Path, path: Path | None = None) -> list[dict]:
+        """Answers its rows, having checked that the exit status agrees with them."""
+        options = options or ("--catalog", self.catalog, *self._env)
+        done = self.run("doctor", "--stack", self.name, "--json", *options, path=path)
+        assert done.stdout, done.stderr
+        rows = json.loads(done.stdout)
+        assert done.returncode == any(row["verdict"] == "fault" for row in rows)
+        return rows
 
     def resource(self, logical_id: str) -> str:
         found = self.aws.client("cloudformation").describe_stack_resource(

@@ -4,7 +4,6 @@ import base64
 import hmac
 import json
 import re
-import shutil
 import time
 import tomllib
 import uuid
@@ -57,10 +56,7 @@ def shop(aws: Emulator, bundle: Path) -> Stack:
     for name in {source["webhook"]["secret"] for source in SOURCES.values() if "webhook" in source}:
         aws.client("secretsmanager").create_secret(Name=f"tocsin/shop/{name}", SecretString=SECRET)
 
-    catalog = shutil.copytree(CATALOG, aws.scratch / "example-catalog")
-    with (catalog / "tocsin.toml").open("a") as settings:
-        settings.write(emulated_environment())
-    return Stack(aws, bundle, "shop", env="emulated", catalog=catalog)
+    return Stack(aws, bundle, "shop", "emulated", CATALOG, emulated_environment())
 
 
 def signed(scheme: str, delivery: str, kind: str, body: str) -> dict[str, str]:

@@ -14,13 +14,14 @@ from emulator import Emulator
 from stack import TOPIC_PREFIX, Stack
 
 DELIVERY = {"get", "query", "delete", "email", "sms", "push", "own secret"}
+REPORTING = {"queue work", "publish outcome", "own secret"}
 ALLOWED = {
     "Ingest": {"get", "query", "delete", "own secret"},
-    "Relay": {"get", "queue work", "publish outcome"},
+    "Relay": {"get"} | REPORTING,
     "Consumer": DELIVERY,
-    "Retrier": DELIVERY,
+    "Retrier": DELIVERY | {"query index"},
     "Admin": DELIVERY | {"query index"},
-    "Scheduler": {"get", "query", "query index", "delete", "queue work", "publish outcome"},
+    "Scheduler": {"get", "query", "query index", "delete"} | REPORTING,
 }
 
 

@@ -1,5 +1,6 @@
 """The gateway gives each request to the function that serves it."""
 
+import json
 import re
 import uuid
 
@@ -62,3 +63,37 @@ def test_a_preflight_is_left_to_the_function(aws: Emulator, stack: Stack) -> Non
     headers = {"origin": ORIGIN, "access-control-request-method": "GET"}
     answer = stack.invoke("admin", request | {"rawPath": "/inbox", "headers": headers})
     assert (answer["statusCode"], answer["headers"]["access-control-allow-origin"]) == (204, ORIGIN)
+
+
+def test_a_console_session_needs_its_cookie_and_its_token(stack: Stack) -> None:
+    status, headers, _ = stack.call("GET", "/console", {})
+    assert (status, headers.get_content_type()) == (200, "text/html")
+    signing_in = {"Authorization": f"Bearer {stack.key}"}
+    status, headers, text = stack.call("POST", "/console/session", signing_in)
+    assert status == 200, text
+    cookie, *terms = headers["Set-Cookie"].split("; ")
+    assert {"HttpOnly", "SameSite=Strict"} <= set(terms)
+    jar, token = {"Cookie": f"theme=dark; {cookie}"}, {"X-CSRF-Token": json.loads(text)["csrf"]}
+
+    # One route of each function.
+    event = json.dumps(new_event("OrderShipped", {"email": new_address()})).encode()
+    for method, path, body, success in [
+        ("GET", "/jobs", None, 200),
+        ("POST", "/events", event, 202),
+    ]:
+        tries = [token, jar, jar | {"X-CSRF-Token": "0" * 32}, jar | token]
+        plain = {"Content-Type": "application/json"}
+        statuses = [stack.call(method, path, plain | each, body)[0] for each in tries]
+        assert statuses == [401, 403, 403, success], path
+
+    # AWS's gateway takes cookies out of the headers and lists them apart. Ministack's does not.
+    request = stack.payload("admin") | {"headers": token, "cookies": ["theme=dark", cookie]}
+    assert stack.invoke("admin", request)["statusCode"] == 200
+
+    status, headers, _ = stack.call("DELETE", "/console/session", jar | token)
+    assert (status, "Max-Age=0" in headers["Set-Cookie"]) == (204, True)
+
+
+def test_an_example_can_be_previewed(stack: Stack) -> None:
+    [preview] = stack.get("/previews?source=orders&type=OrderShipped&example=usual")
+    assert (preview["channel"], preview["subject"]) == ("email", "Order 42 has shipped")
