@@ -30,6 +30,7 @@ export const PROSPECTS = {
   fail: "would fail",
   refuse: "would be refused again",
   close: "would be closed",
+  keep: "would be kept",
 };
 
 /** @type {Column<Api.Forecast>[]} */

@@ -83,8 +83,10 @@ pub struct DeadLetter {
 pub struct Correction {
     /// As a JSON string.
     pub body: Blob,
-    /// The tenant of the key that made it, whose events are all that it may hold.
+    /// The tenant whose events are all that it may hold.
     pub confined_to: Option<String>,
+    /// Whether it holds an event of a sensitive type.
+    pub sensitive: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

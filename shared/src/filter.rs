@@ -16,6 +16,11 @@ pub(crate) fn allows<T: PartialEq>(wanted: &Option<T>, actual: &T) -> bool {
     wanted.as_ref().is_none_or(|wanted| wanted == actual)
 }
 
+/// Whether something of `owner`'s is within `scope`. No scope spans all tenants.
+pub fn sees(scope: Option<&str>, owner: Option<&str>) -> bool {
+    scope.is_none() || scope == owner
+}
+
 fn is_between(at: Time, since: Option<Time>, until: Option<Time>) -> bool {
     since.is_none_or(|since| since <= at) && until.is_none_or(|until| at <= until)
 }
@@ -80,7 +85,7 @@ impl LetterFilter {
     pub fn matches(&self, letter: &DeadLetter) -> bool {
         let kind = letter.event.as_ref().map(|event| &event.kind);
         letter.status() == dead_letter::Status::Open
-            && self.tenant.as_deref().is_none_or(|tenant| letter.tenant() == Some(tenant))
+            && sees(self.tenant.as_deref(), letter.tenant())
             && allows(&self.reason, &letter.current_refusal().reason)
             && (self.kind.is_none() || self.kind.as_ref() == kind)
             && is_between(letter.at, self.since, self.until)

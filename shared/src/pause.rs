@@ -37,6 +37,8 @@ pub struct Pause {
     pub at: Time,
     /// A key's id.
     pub by: String,
+    /// Whether that key spans tenants. Then no tenant's key can lift the pause or get past it.
+    pub is_imposed: bool,
     pub note: Option<String>,
 }
 
@@ -48,6 +50,6 @@ pub struct Pauses {
 }
 
 impl Pauses {
-    /// They share an item, which workers read every few seconds.
+    /// Of those imposed, and of the others. They share an item, which workers read every few seconds.
     pub const MAX: usize = 100;
 }

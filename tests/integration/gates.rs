@@ -71,6 +71,30 @@ async fn a_paused_account_holds_messages_turns_health_bad_and_fails_them_after_7
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_tenants_unverified_sender_holds_up_no_other_tenant() {
+    let world = World::usual();
+    world.state().behaviour = Box::new(|delivery| match delivery.tenant.as_str() {
+        "acme" => Reply::Unwilling("not verified".into()),
+        _ => Reply::Accepted(None),
+    });
+    let client = world.client().await;
+    client.call("PUT", "/tenants/acme", json!({"from": "a@acme.example"})).await.expect(200);
+    for tenant in ["acme", "other"] {
+        world.enqueue(with(
+            email(tenant, &format!("{tenant}@example.com")),
+            &[("/tenant", json!(tenant))],
+        ));
+        world.run(SECOND * 3).await;
+    }
+    assert_eq!(world.delivered(), ["other@example.com"]);
+    let report = client.call("GET", "/health/report", "").await.expect(503);
+    assert_eq!(
+        report["problems"],
+        json!(["the breaker for ses is open for the sender of tenant `acme`"])
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rate_limit_holds_across_instances_and_a_noisy_tenant_waits_in_its_own_line() {
     let settings = SETTINGS.replace("[retry]", "rate = 5\n[retry]");
     let world = World::new(1, catalog_with(&[file("tocsin.toml", &settings)]));

@@ -207,31 +207,31 @@ async fn a_corrected_letter_is_replayed_and_its_original_is_kept() {
 }
 
 #[tokio::test]
-async fn a_correction_cannot_reach_into_another_tenant() {
-    let app = App::start().await;
+async fn a_correction_neither_reaches_into_another_tenant_nor_shows_what_is_sensitive() {
+    let app = App::with(&[event_file("Note", "sensitive = true", &rule("rule", "'email'"))]).await;
     let acme = app.with_new_key("operate", Some("acme")).await;
     app.enqueue(with(event("e", "Emial", json!("a")), &[("/tenant", json!("acme"))])).await;
     let path =
         format!("/dead-letters/{}/correction", column(&acme.list("/dead-letters").await, "id")[0]);
     let of = |tenant| with(email("e", "a@example.com"), &[("/tenant", json!(tenant))]);
-    let bounce = json!({"eventType": "Bounce", "mail": {"messageId": "m"}, "bounce": {
+    let bounce = json!({"eventType": "Bounce", "mail": {"destination": []}, "bounce": {
         "bounceType": "Permanent", "bouncedRecipients": [{"emailAddress": "a@example.com"}],
     }});
     for body in
         [of("victim"), email("e", "a@example.com"), json!([of("acme"), of("victim")]), bounce]
     {
-        acme.call("PUT", &path, &body).await.expect(200);
-        // Not even when a key that spans tenants replays it.
-        assert_eq!(
-            app.post("/dead-letters/replay", "{}").await.expect(200)["job"]["changed"],
-            0,
-            "{body}"
-        );
+        // Not even by a key that spans tenants, since the letter's own could then read it.
+        for client in [&acme, &*app] {
+            client.call("PUT", &path, &body).await.expect(409);
+        }
     }
+    acme.call("PUT", &path, with(of("acme"), &[("/type", json!("Note"))])).await.expect(200);
+    let letter = path.trim_end_matches("/correction");
     assert_eq!(
-        (app.list("/notifications").await, app.list("/suppressions").await),
-        (vec![], vec![])
+        [&acme.get(letter).await["correction"], &app.get(letter).await["correction"]]
+            .map(Value::is_string),
+        [false, true]
     );
-    acme.call("PUT", &path, of("acme")).await.expect(200);
+    app.call("PUT", &path, of("acme")).await.expect(200);
     assert_eq!(acme.post("/dead-letters/replay", "{}").await.expect(200)["job"]["changed"], 1);
 }

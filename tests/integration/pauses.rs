@@ -1,10 +1,13 @@
 //! Pausing and resuming.
 
 use serde_json::json;
-use tocsin_core::clock::{DAY, HOUR, SECOND};
+use tocsin_core::{
+    channel::Reply,
+    clock::{DAY, HOUR, SECOND},
+};
 
 use crate::{
-    support::{App, column, email, event, sorted, with},
+    support::{App, column, email, event, note, sorted, with},
     world::World,
 };
 
@@ -69,4 +72,50 @@ async fn a_tenant_cannot_lift_or_read_into_everyones_pause_and_a_typo_pauses_not
     assert_eq!(column(&app.list("/pauses").await, "tenant"), ["null", "acme"]);
     let refused = app.post("/pauses", json!({"type": "Emial"})).await.expect(422);
     assert_eq!(refused["detail"], "the catalog has no type `Emial`; did you mean `Email`?");
+}
+
+#[tokio::test]
+async fn a_pause_from_above_binds_a_tenants_key() {
+    let app = App::start().await;
+    let acme = app.with_new_key("operate", Some("acme")).await;
+    acme.post("/pauses", "{}").await.expect(200);
+    app.post("/pauses", json!({"tenant": "acme", "note": "unpaid"})).await.expect(200);
+    acme.post("/events", email("e", "a@example.com")).await.expect(202);
+    app.stack.settle().await;
+    assert_eq!(acme.post("/pauses", "{}").await.expect(200)["note"], json!(null));
+    acme.post("/pauses/resume", "{}").await.expect(403);
+    acme.retry(&app.message("e").await, "").await.expect(409);
+    assert_eq!(app.retry(&app.message("e").await, "").await.expect(200)["delivered"], true);
+}
+
+#[tokio::test]
+async fn a_throttle_skips_only_what_it_would_have_and_another_pause_still_holds() {
+    let app = App::with_rule("'email'", "throttle = { limit = 1, per = '1m' }").await;
+    for scope in [json!({}), json!({"channel": "sms"})] {
+        app.post("/pauses", scope).await.expect(200);
+    }
+    app.enqueue(event("text", "Sms", json!({"phone": "+15550001111"}))).await;
+    for (id, gap) in [("a", "2m"), ("b", "1s"), ("c", "2m"), ("d", "1s")] {
+        app.enqueue(note(id, "ada")).await;
+        app.advance(gap).await;
+    }
+    assert_eq!(app.post("/pauses/resume", "{}").await.expect(200)["matched"], 4);
+    app.advance("10s").await;
+    let statuses = sorted(column(&app.list("/notifications").await, "status"));
+    assert_eq!(statuses, ["pending", "sent", "sent", "sent", "skipped"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn time_spent_paused_is_not_time_held_by_a_provider() {
+    let world = World::usual();
+    let client = world.client().await;
+    world.state().behaviour = Box::new(|_| Reply::Throttled("slow down".to_owned()));
+    world.enqueue(email("e", "a@example.com"));
+    world.run(SECOND).await;
+    client.post("/pauses", "{}").await.expect(200);
+    world.state().tick_every = HOUR;
+    world.run(HOUR * 73).await;
+    client.post("/pauses/resume", "{}").await.expect(200);
+    world.run(SECOND * 10).await;
+    assert_eq!(client.fates("e").await, ["email pending throttled"]);
 }

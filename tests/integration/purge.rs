@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use tocsin_core::{clock::MINUTE, store::Kind};
 
 use crate::{
-    support::{App, column, email, event, note, sorted, with},
-    world::World,
+    support::{App, column, email, event, event_file, note, rule, sorted, with},
+    world::{Fault, World},
 };
 
 async fn purge(app: &App) -> Value {
@@ -63,8 +63,14 @@ async fn a_digest_that_is_still_being_tried_keeps_its_events() {
     app.advance("90s").await;
     assert_eq!(app.fates("second").await, ["email skipped digested"]);
     assert_eq!(purge(&app).await["changed"], 0);
+    // It has failed, and could be retried for as long as it exists.
     app.advance("3h").await;
-    assert_eq!(purge(&app).await["changed"], 2);
+    let dry_run = json!({"until": app.stack.now().to_string(), "dryRun": true});
+    let kept = app.post("/purge", dry_run).await.expect(200)["preview"].take();
+    assert_eq!(column(kept.as_array().unwrap(), "eventId"), ["second"]);
+    purge(&app).await;
+    purge(&app).await;
+    assert!(app.list("/archive").await.is_empty());
 }
 
 #[tokio::test(start_paused = true)]
@@ -80,7 +86,12 @@ async fn a_purge_takes_the_chunks_and_spares_what_the_relay_has_yet_to_publish()
     world.enqueue(email("unpublished", "a@example.com"));
     world.run(MINUTE * 2).await;
     assert_eq!(world.rows(&[Kind::Chunk]).len(), 1);
+    world.script(Fault::Denied, 1, |call| {
+        call.operation == "DeleteItem" && call.text.contains("x#")
+    });
     client.post("/purge", json!({"until": world.now().to_string()})).await.expect(200);
+    assert_eq!(world.rows(&[Kind::Chunk]).len(), 1);
+    world.run(MINUTE * 2).await;
     assert_eq!(column(&client.list("/notifications").await, "eventId"), ["unpublished"]);
     assert_eq!(world.rows(&[Kind::Chunk]).len(), 0);
 }
@@ -112,4 +123,29 @@ async fn the_archive_keeps_digits_and_history_and_large_payloads_come_a_few_at_a
         .filter_map(|it| it["event"]["id"].as_str().map(str::to_owned))
         .collect();
     assert_eq!(ids, ["e", "large-0", "large-1", "large-2", "large-3"]);
+}
+
+#[tokio::test]
+async fn lanes_cancel_keys_and_complaints_still_work_after_a_purge() {
+    let (order, rule) = (
+        "order = { key = \"'k'\", sequence = 'data.n' }",
+        rule("rule", "'email'") + "cancel_key = \"'c'\"",
+    );
+    let app = App::with(&[event_file("Note", order, &rule)]).await;
+    let nth = |n: u32| {
+        with(note(&format!("e-{n}"), "ada"), &[("/data/n", json!(n)), ("/tenant", json!("acme"))])
+    };
+    app.enqueue(nth(1)).await;
+    let tag = json!({"tocsin-message": [app.message("e-1").await["id"]]});
+    assert_eq!(purge(&app).await["changed"], 1);
+
+    app.enqueue(nth(2)).await;
+    assert_eq!(app.fates("e-2").await, ["email sent"]);
+    let cancelled =
+        app.post("/notifications/cancel?tenant=acme", json!({"key": "c"})).await.expect(200);
+    assert_eq!(cancelled["tooLate"], 1);
+    let complaint = json!({"complainedRecipients": [{"emailAddress": "ada@example.com"}]});
+    app.enqueue(json!({"eventType": "Complaint", "mail": {"destination": [], "tags": tag}, "complaint": complaint}))
+        .await;
+    assert_eq!(column(&app.list("/suppressions").await, "tenant"), ["acme"]);
 }

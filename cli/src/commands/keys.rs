@@ -1,11 +1,12 @@
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tocsin_core::{
     action::{Action, BY_AWS},
-    clock::Time,
+    clock::{MINUTE, Time},
     key::{ApiKey, Role, Secret},
     lambda::aws,
+    store::Beat,
 };
 
 use crate::{
@@ -66,9 +67,10 @@ impl Keys {
         let remote = Remote::from_env;
         match self {
             Keys::Bootstrap { stack, table } => {
+                let is_named = table.is_some();
                 let table =
                     table.unwrap_or_else(|| aws::table_of_stack(&stack.unwrap_or_default()));
-                only("key", bootstrap(&table).await?)
+                only("key", bootstrap(&table, is_named).await?)
             }
             Keys::Create { role, tenant, name, expires } => {
                 let expires = expires.map(|time| time.to_string());
@@ -110,8 +112,16 @@ impl Keys {
     }
 }
 
-async fn bootstrap(name: &str) -> Result<Value> {
+async fn bootstrap(name: &str, is_named: bool) -> Result<Value> {
     let table = table_named(name).await?;
+    let unreachable =
+        || format!("cannot use the table {name}; check the name, region and credentials");
+    // A stack that has adopted another table leaves this one behind.
+    let beat = table.get::<Beat>(&Beat::only_key()).await.with_context(unreachable)?;
+    ensure!(
+        is_named || beat.is_none_or(|beat| table.now().since(beat.at) < MINUTE * 10),
+        "no scheduler has used {name} lately; name the stack's table with --table",
+    );
     let secret = Secret::generate();
     let mut key = ApiKey::new(&secret, Role::Admin, table.now());
     key.name = Some("bootstrap".to_owned());
@@ -126,8 +136,6 @@ async fn bootstrap(name: &str) -> Result<Value> {
         table.put(&action).await?;
         table.put(&key).await
     };
-    write.await.with_context(|| {
-        format!("cannot write to the table {name}; check the stack name, region and credentials")
-    })?;
+    write.await.with_context(unreachable)?;
     Ok(json!({"key": secret.expose(), "id": key.id, "role": key.role}))
 }

@@ -13,7 +13,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Retry {
     /// One message, to attempt now, past any breaker, pause or quiet hours
-    #[arg(conflicts_with_all = ["MessageFilters", "Filters", "all", "rate", "no_wait"])]
+    #[arg(conflicts_with_all = ["MessageFilters", "Filters", "all", "Manner"])]
     id: Option<String>,
     /// Send that message again even though it was sent
     #[arg(long, requires = "id")]
@@ -36,11 +36,6 @@ impl Retry {
             let path = ["notifications", "failed", "retry"];
             return self.manner.apply(&remote, &path, as_body(filters), output).await;
         };
-        if self.manner.dry_run {
-            let forecast = remote.get(&["notifications", id, "preview"], &[]).await?;
-            output.fields(&forecast, &["text"]);
-            return Ok(true);
-        }
         let force = query([("force", self.force.then(|| "true".to_owned()))]);
         let request = remote.request(Method::POST, &["notifications", id, "retry"], &force);
         let retried = remote.send(request).await?.success()?;

@@ -113,11 +113,14 @@ struct PurgeRequest {
     /// Brought back to the last time whose outcomes are known to be published, a minute or so ago.
     until: Stamp,
     tenant: Option<String>,
-    /// Counts the events and closed dead letters that the job would look at.
+    /// Counts the events and closed dead letters up to then, and shows those that would be kept.
     #[serde(default)]
     dry_run: bool,
     #[schema(minimum = 1, maximum = 1000)]
     rate: Option<u32>,
+    /// The `next` of an earlier dry run.
+    #[schema(value_type = Option<String>)]
+    after: Option<Cursor>,
 }
 
 /// Delete the payloads and messages of events that had finished by a time, and closed dead letters.
@@ -131,9 +134,8 @@ async fn purge(
     app: App,
     caller: Admin,
     worker: Extension<Arc<Worker>>,
-    Body(PurgeRequest { until, tenant, dry_run, rate }): Body<PurgeRequest>,
+    Body(PurgeRequest { until, tenant, dry_run, rate, after }): Body<PurgeRequest>,
 ) -> Result<Json<Repair>> {
     let (tenant, until) = (caller.narrowed_to(tenant)?, until.0.min(app.purge_limit().await?));
-    repair(worker, &caller, Work::Purge { tenant, until }, Manner { dry_run, rate, after: None })
-        .await
+    repair(worker, &caller, Work::Purge { tenant, until }, Manner { dry_run, rate, after }).await
 }

@@ -11,6 +11,7 @@ use super::{Problem, Result, console::session, request::query_value};
 use crate::{
     action::Action,
     event::DEFAULT_TENANT,
+    filter,
     key::{ApiKey, Role, Secret},
     pipeline::Pipeline,
     text::{check_name, name_of},
@@ -30,7 +31,7 @@ pub type Admin = Caller<{ Role::Admin as u8 }>;
 
 impl<const ROLE: u8> Caller<ROLE> {
     pub fn sees(&self, tenant: Option<&str>) -> bool {
-        self.tenant.is_none() || self.tenant.as_deref() == tenant
+        filter::sees(self.tenant.as_deref(), tenant)
     }
 
     /// Whether it may see what an event says, and not only what became of it.

@@ -17,7 +17,7 @@ use super::{
     request::Id,
 };
 use crate::{
-    dead_letter::{DeadLetter, Origin, Reason, Status},
+    dead_letter::{DeadLetter, Reason, Status},
     filter::LetterFilter,
     id::DeadLetterId,
     job::Work,
@@ -170,13 +170,8 @@ async fn correct(app: App, caller: Operate, id: Id, Text(body): Text) -> Result<
     if !caller.may_read(app.is_sensitive(&letter)) {
         return Err(Problem::forbidden("its type is sensitive, so this needs an admin key"));
     }
-    if let Origin::Record = letter.origin {
-        return Err(Problem::conflict("it stands for a stored record, and has no text to correct"));
-    }
     caller.act(&app, letter.tenant(), "correct", letter.id).await?;
-    if !app.correct(&mut letter, &body, &caller.key).await? {
-        return Err(Problem::conflict("it is closed, or has been corrected too often"));
-    }
+    app.correct(&mut letter, &body, &caller.key).await?.map_err(Problem::conflict)?;
     LetterView::whole(&app, &caller, &letter).await.map(Json)
 }
 

@@ -40,7 +40,7 @@ struct HealthReport {
 struct OpenBreaker {
     id: String,
     provider: String,
-    /// Set for a webhook endpoint.
+    /// Set for a webhook endpoint, or for a tenant's own sender.
     tenant: Option<String>,
     since: Option<Stamp>,
 }

@@ -74,7 +74,7 @@ pub(super) struct Manner {
     pub after: Option<Cursor>,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub(super) struct Repair {
     matched: usize,
     /// Unless it is a dry run. A small job is done already.
@@ -98,21 +98,21 @@ pub(super) async fn repair<const ROLE: u8>(
     if !(1..=MAX_RATE).contains(&rate) {
         return Err(Problem::invalid(format!("`rate` is from 1 to {MAX_RATE} a second")));
     }
-    Ok(Json(match (dry_run, &work) {
-        (true, Work::Purge { .. }) => {
-            Repair { matched: app.count(&work).await?, ..Repair::default() }
-        }
-        (true, _) => {
-            let show = |forecast| ForecastView::brief(forecast, caller);
-            let (matched, page) = worker.shift(deadline).rehearse(&work, after, show).await?;
-            Repair { matched, job: None, preview: page.items, next: page.next }
-        }
-        (false, _) if after.is_some() => return Err(Problem::invalid("`after` is for dry runs")),
-        (false, _) => {
-            caller.act(app, work.tenant(), &name_of(work.kind()), work.selection()).await?;
-            let job = app.start_job(work, &caller.key.id, rate, deadline).await?;
-            Repair { matched: job.matched, job: Some(job.into()), ..Repair::default() }
-        }
+    if dry_run {
+        let show = |forecast| ForecastView::brief(forecast, caller);
+        let (matched, page) = worker.shift(deadline).rehearse(&work, after, show).await?;
+        return Ok(Json(Repair { matched, job: None, preview: page.items, next: page.next }));
+    }
+    if after.is_some() {
+        return Err(Problem::invalid("`after` is for dry runs"));
+    }
+    caller.act(app, work.tenant(), &name_of(work.kind()), work.selection()).await?;
+    let job = app.start_job(work, &caller.key.id, rate, deadline).await?;
+    Ok(Json(Repair {
+        matched: job.matched,
+        job: Some(job.into()),
+        preview: Vec::new(),
+        next: None,
     }))
 }
 

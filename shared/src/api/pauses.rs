@@ -31,14 +31,17 @@ struct PauseView {
     /// The scope, in words.
     holds: String,
     paused_at: Stamp,
-    /// This and `note` are hidden from one tenant's key if the pause holds for all.
+    /// This and `note` are hidden from one tenant's key if a key that spans tenants made the pause.
     by: Option<String>,
     note: Option<String>,
 }
 
 impl PauseView {
-    fn of<const ROLE: u8>(Pause { scope, at, by, note }: Pause, caller: &Caller<ROLE>) -> Self {
-        let is_theirs = caller.key.tenant.is_none() || scope.tenant.is_some();
+    fn of<const ROLE: u8>(
+        Pause { scope, at, by, is_imposed, note }: Pause,
+        caller: &Caller<ROLE>,
+    ) -> Self {
+        let is_theirs = caller.key.tenant.is_none() || !is_imposed;
         PauseView {
             holds: scope.to_string(),
             tenant: scope.tenant,
@@ -103,7 +106,8 @@ async fn pause(
         }
     }
     caller.act(&app, scope.tenant.as_deref(), "pause", &scope).await?;
-    let pause = app.pause(Pause { scope, at: app.now(), by: caller.key.id.clone(), note }).await?;
+    let (by, is_imposed) = (caller.key.id.clone(), caller.key.tenant.is_none());
+    let pause = app.pause(Pause { scope, at: app.now(), by, is_imposed, note }).await?;
     let full = || Problem::conflict(format!("there are {} pauses already", Pauses::MAX));
     Ok(Json(PauseView::of(pause.ok_or_else(full)?, &caller)))
 }
@@ -119,8 +123,11 @@ async fn resume(
     Body(request): Body<PauseRequest>,
 ) -> Result<Json<JobView>> {
     let scope = request.scope(&caller)?;
-    if app.table.pauses(scope.tenant.as_deref()).await?.list.iter().all(|it| it.scope != scope) {
-        return Err(Problem::not_found(format!("no pause holds exactly {scope}")));
+    let pauses = app.table.pauses(scope.tenant.as_deref()).await?;
+    match pauses.list.iter().find(|pause| pause.scope == scope) {
+        None => return Err(Problem::not_found(format!("no pause holds exactly {scope}"))),
+        Some(pause) if pause.is_imposed => caller.must_span_tenants()?,
+        Some(_) => {}
     }
     caller.act(&app, scope.tenant.as_deref(), "resume", &scope).await?;
     Ok(Json(app.resume(scope, &caller.key.id).await?.into()))

@@ -118,6 +118,13 @@ impl Catalog {
         self.declared(&event.source, event.declared_type())
     }
 
+    /// Its type may have become so since, or be known under another source than the one it named.
+    pub fn is_sensitive(&self, event: &Head) -> bool {
+        let mut types =
+            self.settings.sources.keys().filter_map(|it| self.event_type(it, &event.kind));
+        event.sensitive || types.any(|event_type| event_type.sensitive)
+    }
+
     pub fn rule(&self, event: &Head, name: &str) -> Option<&Rule> {
         self.type_of(event)?.rules.iter().find(|rule| rule.name == name)
     }

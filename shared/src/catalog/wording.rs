@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     channel::{Channel, push, slack, sms},
-    template::{Part, Scope, Template, markdown},
+    template::{Part, Partials, Scope, Template, markdown},
 };
 
 /// The largest inbox message, in bytes. It is stored in the message's record.
@@ -38,6 +38,11 @@ impl Wording {
             Channel::Sms | Channel::Push | Channel::Inbox => &[Part::Body, Part::Markdown],
         };
         (!has(forms)).then_some(Part::Body)
+    }
+
+    /// Compiles now what the first message in the default locale otherwise would.
+    pub fn prepare(&self, partials: &Partials) {
+        self.0.iter().filter(|it| it.locale.is_none()).for_each(|it| it.prepare(partials));
     }
 
     pub fn locales(&self) -> std::collections::BTreeSet<&str> {

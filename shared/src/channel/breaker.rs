@@ -21,8 +21,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 pub struct Breaker {
     pub id: String,
     pub provider: String,
-    /// Set for an endpoint's breaker. A provider's is shared by all tenants.
+    /// Set for an endpoint's breaker, or a sender's. A provider's is shared by all tenants.
     pub tenant: Option<String>,
+    pub is_endpoint: bool,
     failures: u32,
     pub changed: Time,
     pub open: Option<Open>,
@@ -36,14 +37,23 @@ pub struct Open {
 }
 
 impl Breaker {
-    pub fn closed(provider: &dyn Provider, tenant: &str, to: &Address) -> Self {
+    /// `sender` is the tenant's own, if it has one. The provider may refuse just that.
+    pub fn closed(
+        provider: &dyn Provider,
+        tenant: &str,
+        to: &Address,
+        sender: Option<&str>,
+    ) -> Self {
         let name = provider.name();
         let is_endpoint = provider.is_endpoint(to);
-        let endpoint = || format!("{name}-{}", Digest::of(&[tenant, to.expose()]).hex(12));
+        let own = is_endpoint.then(|| to.expose()).or(sender);
         Breaker {
-            id: if is_endpoint { endpoint() } else { name.to_owned() },
+            id: own.map_or(name.to_owned(), |own| {
+                format!("{name}-{}", Digest::of(&[tenant, own]).hex(12))
+            }),
             provider: name.to_owned(),
-            tenant: is_endpoint.then(|| tenant.to_owned()),
+            tenant: own.map(|_| tenant.to_owned()),
+            is_endpoint,
             failures: 0,
             changed: Time::default(),
             open: None,

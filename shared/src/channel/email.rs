@@ -51,6 +51,10 @@ impl Provider for Ses {
         "ses"
     }
 
+    fn prepare(&self) {
+        self.client();
+    }
+
     async fn send(&self, delivery: &Delivery) -> Reply {
         let Some(from) = &delivery.from else {
             return Reply::Unwilling("the catalog has no `[email] from`".to_owned());

@@ -155,6 +155,9 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// Sets up now what the first send otherwise would.
+    fn prepare(&self) {}
+
     async fn send(&self, delivery: &Delivery) -> Reply;
 }
 

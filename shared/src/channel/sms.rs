@@ -52,6 +52,10 @@ impl Provider for Sns {
         "sns"
     }
 
+    fn prepare(&self) {
+        self.client();
+    }
+
     async fn send(&self, delivery: &Delivery) -> Reply {
         let transactional = MessageAttributeValue::builder()
             .data_type("String")

@@ -48,6 +48,15 @@ impl Record {
         self.ledger.as_ref()?.cause.as_deref()
     }
 
+    pub fn was_caused_by(&self, other: &Head) -> bool {
+        self.cause() == Some(&other.id) && self.event.tenant == other.tenant
+    }
+
+    /// Whether no other item depends on it.
+    pub fn is_whole(&self) -> bool {
+        self.ledger.as_ref().is_none_or(|ledger| ledger.phase.is_whole())
+    }
+
     pub fn is_purged(&self) -> bool {
         self.ledger.as_ref().is_some_and(|ledger| ledger.purged.is_some())
     }

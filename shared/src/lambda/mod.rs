@@ -121,7 +121,7 @@ pub async fn run<In: DeserializeOwned, Out: Serialize>(
         drop(event.payload);
         handler(payload, deadline(event.context.deadline)).await
     };
-    lambda_runtime::run(service_fn(|event| handle(event))).await
+    lambda_runtime::run(service_fn(&handle)).await
 }
 
 /// Lambda sends an instant. `cargo lambda watch` sends a length of time in its place.

@@ -33,8 +33,9 @@ pub async fn scheduler(relay: &Relay, deadline: Time) -> Result<Value, Error> {
     // CloudWatch bills a metric only for the hours in which it is sent.
     let charted = charted.into_iter().filter(|(_, value)| *value > 0);
     let metrics: Vec<_> = watched.into_iter().chain(charted).collect();
+    let unit = |name: &str| if name.ends_with("Seconds") { "Seconds" } else { "Count" };
     let names: Vec<_> =
-        metrics.iter().map(|(name, _)| json!({"Name": name, "Unit": "Count"})).collect();
+        metrics.iter().map(|(name, _)| json!({"Name": name, "Unit": unit(name)})).collect();
     let mut line = json!({
         "_aws": {
             "Timestamp": health.at,

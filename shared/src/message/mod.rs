@@ -317,9 +317,14 @@ impl Message {
         self.wait(at, why, until.min(since + MAX_HOLD));
     }
 
-    /// When the message first waited for one of `reasons`, since an operator last reopened it.
+    /// When the message first waited for one of `reasons`, since an operator last reopened or paused it.
     pub fn waiting_since(&self, reasons: &[Reason]) -> Option<Time> {
-        self.this_round().iter().find_map(|entry| match &entry.step {
+        let round = self.this_round();
+        let is_pause =
+            |entry: &Entry| matches!(&entry.step, Step::Wait(why) if why.reason == Reason::Paused);
+        round[round.iter().rposition(is_pause).unwrap_or(0)..].iter().find_map(|entry| match &entry
+            .step
+        {
             Step::Wait(why) if reasons.contains(&why.reason) => Some(entry.at),
             _ => None,
         })

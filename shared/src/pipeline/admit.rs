@@ -43,9 +43,9 @@ impl Pipeline {
         mut examined: Examined,
         shift: Option<&Shift<'_>>,
     ) -> Result<Admission> {
-        let (name, first) = (&examined.event.head.tenant, examined.plan.intents().next());
-        let warm = shift.zip(first).map(|(shift, first)| shift.warm(name, first.channel));
-        let tenant = tokio::join!(self.tenant(name), OptionFuture::from(warm)).0?;
+        let (head, first) = (examined.head(), examined.plan.intents().next());
+        let warm = shift.zip(first).map(|(shift, first)| shift.warm(head, first));
+        let tenant = tokio::join!(self.tenant(&head.tenant), OptionFuture::from(warm)).0?;
         if let Err(refusal) = examined.fit_to(&tenant, self) {
             return Ok(Admission::Refused(refusal));
         }

@@ -1,8 +1,8 @@
 //! One attempt: write it down, call the provider, write down what came of it.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
-use futures_util::future::OptionFuture;
+use futures_util::future::{OptionFuture, join, pending, select};
 
 use super::{
     Shift,
@@ -10,10 +10,10 @@ use super::{
     tolerate,
 };
 use crate::{
-    channel::{Channel, Delivery, Provider, Reply, SEND_TIMEOUT},
+    channel::{Delivery, Provider, Reply, SEND_TIMEOUT, breaker::Breaker},
     clock::{SECOND, Time},
-    event::{Event, Record},
-    message::InboxText,
+    event::{Event, Head, Record},
+    message::{InboxText, Intent},
     preferences::{Cause, Suppression},
     recipient::Address,
     store::{Key, Race, Result, Stored},
@@ -166,11 +166,23 @@ impl Shift<'_> {
 
     /// Reads the pauses and a provider's breaker beside whatever else a cold instance must read
     /// first. Whoever needs them will try again, and report any error.
-    pub(super) async fn warm(&self, tenant: &str, channel: Channel) {
-        let provider = self.worker.providers.of(channel).first();
-        let shared = provider.filter(|first| !first.is_endpoint(&Address::Inbox));
-        let gate = shared.map(|it| self.worker.gates.gate(self.table, &**it, "", &Address::Inbox));
-        let _ = tokio::join!(self.pipeline.recent_pauses(tenant), OptionFuture::from(gate));
+    pub(super) async fn warm(&self, event: &Head, intent: &Intent) {
+        let provider = self.worker.providers.of(intent.channel).first();
+        let breaker = provider.map(|it| Breaker::closed(&**it, "", &Address::Inbox, None));
+        let gate =
+            breaker.filter(|it| !it.is_endpoint).map(|it| self.worker.gates.gate(self.table, it));
+        let reads = join(self.pipeline.recent_pauses(&event.tenant), OptionFuture::from(gate));
+        // Once the requests have left, the wait is free for what a first send must set up.
+        let meanwhile = async {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            provider.inspect(|provider| provider.prepare());
+            let catalog = &self.pipeline.catalog;
+            catalog
+                .rule(event, &intent.rule)
+                .inspect(|rule| rule.wording.prepare(&catalog.partials));
+            pending::<()>().await
+        };
+        select(pin!(reads), pin!(meanwhile)).await;
     }
 
     /// Keeps trying while there is time: giving up turns a known result into a second send.

@@ -7,7 +7,7 @@
 use super::{Pipeline, Shift, clear::Stop};
 use crate::{
     event::Record,
-    message::{Cancelled, Status},
+    message::{Cancelled, Message, Status},
     store::{Cancellation, Cursor, Item, Member, Result, Row, Stored},
 };
 
@@ -50,7 +50,7 @@ impl Pipeline {
         let page =
             self.table.page(self.table.roster(&cancellation.roster), from, 50, member).await?;
         let cancel = async |member: &Member| {
-            let result = match self.table.get::<Record>(&member.record).await? {
+            let result = match self.table.message_at(&member.record).await? {
                 Some(record) if !applies(cancellation, &record) => return Ok(Cancelled::Ended),
                 Some(mut record) => self.cancel(&mut record, &cancellation.by).await?,
                 None => Cancelled::Ended,
@@ -72,12 +72,12 @@ impl Pipeline {
 
     pub async fn cancel(&self, record: &mut Stored<Record>, by: &str) -> Result<Cancelled> {
         let mut result = Cancelled::Ended;
-        let cancel = |record: &mut Record| {
-            let before = record.message().history().len();
-            result = record.message_mut().cancel(self.now(), by);
-            record.message().history().len() > before
+        let cancel = |message: &mut Message| {
+            let before = message.history().len();
+            result = message.cancel(self.now(), by);
+            message.history().len() > before
         };
-        self.table.update(record, cancel).await?;
+        self.table.update_message(record, cancel).await?;
         self.after_ending(record).await;
         Ok(result)
     }

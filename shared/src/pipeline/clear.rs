@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{Shift, attempt::Caller, gates::Gate, wishes::Addressee};
 use crate::{
-    channel::{Channel, Delivery, Provider},
+    catalog::Sender,
+    channel::{Channel, Delivery, Provider, breaker::Breaker},
     clock::Time,
     event::{Event, Record},
     message::{AttemptStatus, Message, Reason, Status, Why},
@@ -137,8 +138,11 @@ impl Shift<'_> {
         may_wait: bool,
     ) -> Result<Route<'a>, Stop> {
         let intent = &record.message().intent;
-        let gate =
-            self.worker.gates.gate(self.table, provider, &delivery.tenant, &delivery.to).await?;
+        let tenant = self.pipeline.tenant(&delivery.tenant).await?;
+        let sender =
+            tenant.from.as_ref().filter(|_| intent.channel == Channel::Email).map(Sender::address);
+        let closed = Breaker::closed(provider, &delivery.tenant, &delivery.to, sender.as_deref());
+        let gate = self.worker.gates.gate(self.table, closed).await?;
         if may_wait {
             gate.pass(self.table).await?;
         }

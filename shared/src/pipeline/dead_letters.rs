@@ -116,13 +116,8 @@ impl Pipeline {
         self.table.blob(&letter.id.key(), blob, |json| serde_json::from_str(json)).await
     }
 
-    /// Its type may be known under another source than the one it named.
     pub fn is_sensitive(&self, letter: &DeadLetter) -> bool {
-        letter.event.as_ref().is_some_and(|event| {
-            let sources = self.catalog.settings.sources.keys();
-            let mut types =
-                sources.filter_map(|source| self.catalog.event_type(source, &event.kind));
-            event.sensitive || types.any(|event_type| event_type.sensitive)
-        })
+        letter.correction.as_ref().is_some_and(|correction| correction.sensitive)
+            || letter.event.as_ref().is_some_and(|event| self.catalog.is_sensitive(event))
     }
 }

@@ -58,7 +58,9 @@ impl Shift<'_> {
             for member in members.iter().filter(|member| member.record != ours.record) {
                 let other =
                     others.get(&member.record).map(|row| row.decode::<Record>()).transpose()?;
-                let Some(mut other) = other.filter(|other| is_gathering(other.message())) else {
+                let Some(mut other) =
+                    other.filter(|other| other.message.as_ref().is_some_and(is_gathering))
+                else {
                     leaving.push(member.key());
                     continue;
                 };

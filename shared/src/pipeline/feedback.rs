@@ -2,9 +2,8 @@
 
 use super::Pipeline;
 use crate::{
-    event::Record,
     intake::Feedback,
-    message::Status,
+    message::{Message, Status},
     preferences::Suppression,
     recipient::Address,
     store::{Result, StoreError},
@@ -19,7 +18,11 @@ impl Pipeline {
         };
         if let Some((cause, addresses)) = &feedback.suppress {
             // About an email that cannot be traced to a tenant, it holds for all.
-            let tenant = record.as_ref().map(|record| record.event.tenant.as_str());
+            let purged = match feedback.message.filter(|_| record.is_none()) {
+                Some(id) => self.table.ledgers_behind(id).await?.pop(),
+                None => None,
+            };
+            let tenant = record.as_ref().or(purged.as_ref()).map(|it| it.event.tenant.as_str());
             for address in
                 addresses.iter().take(50).filter_map(|address| Address::email(address).ok())
             {
@@ -30,12 +33,12 @@ impl Pipeline {
         }
         let Some(record) = &mut record else { return Ok(()) };
         let mut is_early = false;
-        let note = |record: &mut Record| {
+        let note = |message: &mut Message| {
             // Writing now would take the attempt from its owner.
-            is_early = record.message().status() == Status::Sending;
-            !is_early && record.message_mut().hear(self.now(), feedback)
+            is_early = message.status() == Status::Sending;
+            !is_early && message.hear(self.now(), feedback)
         };
-        self.table.update(record, note).await?;
+        self.table.update_message(record, note).await?;
         if is_early {
             Err(StoreError::Busy("note feedback on an attempt under way"))
         } else {

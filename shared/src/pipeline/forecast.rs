@@ -1,10 +1,10 @@
-//! Dry runs: what would come of a retry or a replay now. They ask what an attempt asks, and write
+//! Dry runs: what would come of a retry, a replay or a purge now. They ask what an attempt asks, and write
 //! and send nothing.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
-use super::{Examined, Shift, Verdict, clear::Stop, jobs::Subject};
+use super::{Examined, RESERVE, Shift, Verdict, clear::Stop, jobs::Subject};
 use crate::{
     catalog::Content,
     dead_letter::{DeadLetter, Origin},
@@ -33,6 +33,8 @@ pub enum Prospect {
     Refuse,
     /// It would be closed, and make no message that can be shown here.
     Close,
+    /// A purge would leave it. What it would delete has no forecast.
+    Keep,
 }
 
 pub struct Forecast {
@@ -78,9 +80,19 @@ impl Shift<'_> {
     }
 
     async fn forecasts(&self, work: &Work, subject: Subject) -> Result<Vec<Forecast>> {
-        let letter = match subject {
-            Subject::Record(record) => return Ok(vec![self.forecast(&record).await?]),
-            Subject::Letter(letter) => letter,
+        let letter = match (work, subject) {
+            (Work::Purge { until, .. }, Subject::Record(ledger)) => {
+                let goes =
+                    self.pipeline.may_purge(&ledger, *until, self.deadline - RESERVE / 4).await?;
+                let why =
+                    "a message of it is unfinished, newer, in an inbox or in an unsent digest";
+                return Ok(Vec::from_iter(
+                    (!goes).then(|| Forecast::bare(Prospect::Keep, why, Some(&ledger.event))),
+                ));
+            }
+            (Work::Purge { .. }, Subject::Letter(_)) => return Ok(Vec::new()),
+            (_, Subject::Record(record)) => return Ok(vec![self.forecast(&record).await?]),
+            (_, Subject::Letter(letter)) => letter,
         };
         let mut forecasts = match work {
             Work::Replay { force, .. } => self.forecast_replay(&letter, *force).await?,
@@ -105,15 +117,11 @@ impl Shift<'_> {
             Err(Stop::Broken(error)) => return Err(error),
             Err(Stop::Lost(_)) => unreachable!("nothing was written"),
         };
-        // Its type may have become so since.
-        let sensitive = self.pipeline.catalog.type_of(&record.event).is_some_and(|it| it.sensitive);
+        let sensitive = self.pipeline.catalog.is_sensitive(&record.event);
         Ok(Forecast {
             prospect,
             why: why.map(|why| why.to_string()),
-            event: Some(Head {
-                sensitive: sensitive || record.event.sensitive,
-                ..record.event.clone()
-            }),
+            event: Some(Head { sensitive, ..record.event.clone() }),
             letter: None,
             message: Some(record.message().intent.clone()),
             content,

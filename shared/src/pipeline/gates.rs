@@ -14,10 +14,9 @@ use tokio::sync::Mutex;
 
 use super::{Pipeline, cache::Cache, clear::Stop};
 use crate::{
-    channel::{Provider, Reply, breaker::Breaker},
+    channel::{Reply, breaker::Breaker},
     clock::SECOND,
     message::{Reason, Terms},
-    recipient::Address,
     store::{Item, Result, Stored, Table},
 };
 
@@ -50,14 +49,7 @@ struct Allowance {
 }
 
 impl Gates {
-    pub async fn gate(
-        &self,
-        table: &Table,
-        provider: &dyn Provider,
-        tenant: &str,
-        to: &Address,
-    ) -> Result<Arc<Gate>> {
-        let closed = Breaker::closed(provider, tenant, to);
+    pub async fn gate(&self, table: &Table, closed: Breaker) -> Result<Arc<Gate>> {
         let load = async {
             let stored = table.get(&closed.key()).await?;
             let breaker = stored.unwrap_or_else(|| Stored::new(closed.clone()));

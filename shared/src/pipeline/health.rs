@@ -38,9 +38,13 @@ impl Health {
         };
         let due = late(self.oldest_due).map(|due| format!("work has been due since {due}"));
         let outbox = late(self.outbox_behind).map(|at| format!("outcomes are behind since {at}"));
-        let providers = self.open_breakers.iter().filter(|breaker| breaker.tenant.is_none());
-        let providers =
-            providers.map(|breaker| format!("the breaker for {} is open", breaker.provider));
+        let providers = self.open_breakers.iter().filter(|breaker| !breaker.is_endpoint);
+        let providers = providers.map(|Breaker { provider, tenant, .. }| match tenant {
+            Some(tenant) => {
+                format!("the breaker for {provider} is open for the sender of tenant `{tenant}`")
+            }
+            None => format!("the breaker for {provider} is open"),
+        });
         let bridges =
             self.bridges.iter().filter(|(_, seen)| seen.is_none() || late(*seen).is_some());
         let bridges =

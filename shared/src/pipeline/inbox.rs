@@ -46,7 +46,9 @@ impl Inbox<'_> {
     }
 
     pub async fn archive(&self, record: &mut Stored<Record>) -> Result<()> {
-        let archive = |record: &mut Record| record.message_mut().archive(self.pipeline.now());
-        self.pipeline.table.update(record, archive).await
+        self.pipeline
+            .table
+            .update_message(record, |message| message.archive(self.pipeline.now()))
+            .await
     }
 }

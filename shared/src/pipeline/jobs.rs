@@ -10,6 +10,7 @@ use crate::{
     clock::Time,
     dead_letter::{self, DeadLetter},
     event::Record,
+    filter::sees,
     job::{Job, Progress, State, Status, Step, Work},
     message::Reason,
     store::{Cursor, Hit, Key, List, Page, Result, Row, Stored, Walk},
@@ -72,7 +73,7 @@ impl Pipeline {
     }
 
     /// How many records `work` would go through, as far as there is time to count.
-    pub async fn count(&self, work: &Work) -> Result<usize> {
+    async fn count(&self, work: &Work) -> Result<usize> {
         let (stop, mut count, mut from) = (self.now() + COUNTING_TIME, 0, None);
         loop {
             let page = self.subjects(work, from.as_ref(), 1000).await?;
@@ -92,7 +93,7 @@ impl Pipeline {
     ) -> Result<Page<Job>> {
         let visible = |_: &Hit, row: &Row| {
             let job = row.decode::<Job>()?.into_value();
-            Ok((tenant.is_none() || job.tenant.as_deref() == tenant).then_some(job))
+            Ok(sees(tenant, job.tenant.as_deref()).then_some(job))
         };
         self.table.page(Walk::newest_first([List::Jobs.feed(tenant)]), from, take, visible).await
     }
@@ -178,13 +179,16 @@ impl Pipeline {
             (Work::Resume(_), Subject::Record(mut record)) => {
                 self.wake(&mut record, Reason::Paused).await.map(|()| Effect::Changed)?
             }
-            (_, Subject::Record(mut record)) => self.reopen(&mut record, by).await?.into(),
+            (Work::Retry(_), Subject::Record(mut record)) => {
+                self.reopen(&mut record, by).await?.into()
+            }
             (Work::Replay { force, .. }, Subject::Letter(mut letter)) => {
                 self.replay(&mut letter, by, *force).await.map(|()| is_closed(&letter))?.into()
             }
-            (_, Subject::Letter(mut letter)) => {
+            (Work::Discard(_), Subject::Letter(mut letter)) => {
                 self.discard(&mut letter, by).await.map(|()| is_closed(&letter))?.into()
             }
+            _ => unreachable!("each kind of work lists its own subjects"),
         })
     }
 }

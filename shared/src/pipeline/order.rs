@@ -112,11 +112,7 @@ impl Pipeline {
     }
 
     async fn unfinished(&self, key: &Key) -> Result<Option<Stored<Record>>> {
-        Ok(self
-            .table
-            .get::<Record>(key)
-            .await?
-            .filter(|record| record.message().ended_at().is_none()))
+        Ok(self.table.message_at(key).await?.filter(|record| record.message().ended_at().is_none()))
     }
 }
 

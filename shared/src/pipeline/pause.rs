@@ -59,7 +59,8 @@ impl Pipeline {
         tokio::try_join!(recent(None), recent(Some(tenant))).map(Into::into)
     }
 
-    /// The messages in `scope` that were put off for a pause, and are not due anyway.
+    /// The messages in `scope` that were put off for a pause, and are not due anyway. One that another
+    /// pause holds would only be put off again, to where the job would meet it again.
     pub(super) async fn held(
         &self,
         scope: &Scope,
@@ -67,9 +68,12 @@ impl Pipeline {
         take: usize,
     ) -> Result<Page<Stored<Record>>> {
         let due = Walk::forwards([List::Due.feed(scope.tenant.as_deref())]);
+        let others = self.pauses(scope.tenant.as_deref()).await?;
         let is_held = |record: &Stored<Record>| {
             let why = record.message.as_ref().and_then(|message| message.why());
-            why.is_some_and(|why| why.reason == Reason::Paused) && scope.covers(record)
+            why.is_some_and(|why| why.reason == Reason::Paused)
+                && scope.covers(record)
+                && !others.iter().any(|other| other.scope.covers(record))
         };
         let held = |_: &Hit, row: &Row| Ok(row.record()?.filter(is_held));
         self.table.page(due.between(Some(self.now() + SECOND), None), from, take, held).await

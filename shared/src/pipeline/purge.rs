@@ -13,7 +13,8 @@ use crate::{
     clock::Time,
     dead_letter::DeadLetter,
     event::{Phase, Record},
-    message::{Message, Shelf},
+    filter::sees,
+    message::{Shelf, Status},
     store::{Cursor, Hit, Item, Kind, List, Page, Result, Row, Stored, Walk},
 };
 
@@ -32,14 +33,16 @@ impl Pipeline {
         from: Option<&Cursor>,
         take: usize,
     ) -> Result<Page<Subject>> {
-        let is_ours = |owner: Option<&str>| tenant.is_none() || owner == tenant;
         let subject = |_: &Hit, row: &Row| {
             Ok(match Kind::of(&row.key) {
                 Some(Kind::Event) => Some(row.decode::<Record>()?)
-                    .filter(|record| is_ours(Some(&record.event.tenant)) && !record.is_purged())
+                    .filter(|record| {
+                        sees(tenant, Some(&record.event.tenant))
+                            && !(record.is_purged() && record.is_whole())
+                    })
                     .map(Subject::from),
                 Some(Kind::DeadLetter) => Some(row.decode::<DeadLetter>()?)
-                    .filter(|letter| is_ours(letter.tenant()))
+                    .filter(|letter| sees(tenant, letter.tenant()))
                     .filter(|letter| letter.closed_at().is_some_and(|closed| closed <= until))
                     .map(Subject::from),
                 _ => None,
@@ -49,49 +52,54 @@ impl Pipeline {
         self.table.page(walk, from, take, subject).await
     }
 
+    /// Also false if there was not time to see.
+    pub(super) async fn may_purge(&self, ledger: &Record, until: Time, stop: Time) -> Result<bool> {
+        let is_spent = async |record: Stored<Record>| {
+            Ok(self.now() < stop && self.is_spent(&record, until).await?)
+        };
+        Ok(ledger.fan_out().is_none()
+            && self.is_spent(ledger, until).await?
+            && self.all_messages(ledger, is_spent).await?)
+    }
+
     pub(super) async fn purge_event(
         &self,
         mut ledger: Stored<Record>,
         until: Time,
         stop: Time,
     ) -> Result<Effect> {
-        let is_spent = async |record: Stored<Record>| self.is_spent(&record, until).await;
-        if ledger.fan_out().is_some()
-            || !self.is_spent(&ledger, until).await?
-            || !self.all_messages(&ledger, is_spent).await?
-        {
-            return Ok(Effect::Unchanged);
-        }
         // Conditional, and before the payload goes: a message that was just retried keeps both.
         let delete = async |record: Stored<Record>| {
             Ok(self.now() < stop
                 && self.is_spent(&record, until).await?
                 && self.table.commit([self.table.deleting(&record)]).await?)
         };
-        if !self.all_messages(&ledger, delete).await? {
+        if !self.may_purge(&ledger, until, stop).await?
+            || !self.all_messages(&ledger, delete).await?
+        {
             return Ok(if self.now() < stop { Effect::Unchanged } else { Effect::Unfinished });
         }
-        let has_chunks = ledger.ledger.as_ref().is_some_and(|l| !matches!(l.phase, Phase::Whole));
         ledger.purge(self.catalog.settings.retention());
         let is_purged = self.table.save(&mut ledger).await?.won();
-        if is_purged && has_chunks {
+        // Until it is whole, a purge that was cut short here finds it again.
+        if is_purged && !ledger.is_whole() {
             self.table.delete_chunks(&ledger.key(), &[]).await?;
+            ledger.ledger.iter_mut().for_each(|ledger| ledger.phase = Phase::Whole);
+            let _ = self.table.save(&mut ledger).await?;
         }
         Ok(is_purged.into())
     }
 
     /// Whether nothing needs the message in `record`, if it has one, nor its event's payload.
     async fn is_spent(&self, record: &Record, until: Time) -> Result<bool> {
-        let is_over = |message: &Message| {
-            message.ended_at().is_some_and(|ended| ended <= until)
-                && message.shelf().is_none_or(|shelf| shelf == Shelf::Archived)
-        };
         let Some(message) = &record.message else { return Ok(true) };
+        let is_over = message.ended_at().is_some_and(|ended| ended <= until)
+            && message.shelf().is_none_or(|shelf| shelf == Shelf::Archived);
         let carrier = match message.digested_into {
             Some(id) => self.table.find_message(id).await?,
             None => None,
         };
-        Ok(is_over(message) && carrier.is_none_or(|carrier| is_over(carrier.message())))
+        Ok(is_over && carrier.is_none_or(|carrier| carrier.message().status() == Status::Sent))
     }
 
     /// Whether `holds` does for each message that is stored apart from `ledger`.
@@ -100,7 +108,7 @@ impl Pipeline {
         ledger: &Record,
         holds: impl Fn(Stored<Record>) -> F,
     ) -> Result<bool> {
-        if ledger.ledger.as_ref().is_none_or(|ledger| matches!(ledger.phase, Phase::Whole)) {
+        if ledger.is_whole() {
             return Ok(true);
         }
         let identity = ledger.event.identity();

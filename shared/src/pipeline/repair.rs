@@ -47,7 +47,6 @@ impl Pipeline {
     }
 
     pub async fn mark_read(&self, record: &mut Stored<Record>) -> Result<()> {
-        let mark = |record: &mut Record| record.message_mut().mark_read(self.now());
-        self.table.update(record, mark).await
+        self.table.update_message(record, |message| message.mark_read(self.now())).await
     }
 }

@@ -11,13 +11,26 @@ use crate::{
 };
 
 impl Pipeline {
-    /// Sets what a replay takes in place of the original, which stays. False if the letter is closed.
+    /// Sets what a replay takes in place of the original, which stays. The inner error says why not.
     pub async fn correct(
         &self,
         letter: &mut Stored<DeadLetter>,
         body: &str,
         by: &ApiKey,
-    ) -> Result<bool> {
+    ) -> Result<Result<(), String>> {
+        let Origin::Intake(arrival) = &letter.origin else {
+            return Ok(Err("it stands for a stored record, and has no text to correct".to_owned()));
+        };
+        // The letter's tenant can read the correction, unless it is only the default for want of one.
+        let owner = letter.tenant().filter(|_| letter.refusal.reason != Reason::NoTenant);
+        let confined_to = by.tenant.as_deref().or(owner).map(str::to_owned);
+        let pieces = self.examine(body, arrival, true);
+        if let Some(problem) = strays(&pieces, confined_to.as_deref()) {
+            return Ok(Err(problem));
+        }
+        let mut events = pieces.iter().filter_map(|piece| piece.original.event.as_ref());
+        let sensitive = events.any(|event| self.catalog.is_sensitive(event));
+
         let mut chunks = Chunks::new(letter.key());
         let body = chunks.add_text(body);
         let mut is_corrected = false;
@@ -25,21 +38,27 @@ impl Pipeline {
         let correct = |letter: &mut DeadLetter| {
             is_corrected = letter.record(self.now(), &by.id, Handled::Corrected);
             if is_corrected {
-                letter.correction =
-                    Some(Correction { body: body.clone(), confined_to: by.tenant.clone() });
+                letter.correction = Some(Correction {
+                    body: body.clone(),
+                    confined_to: confined_to.clone(),
+                    sensitive,
+                });
             }
             is_corrected
         };
         self.table.update(letter, correct).await?;
         let kept: Vec<Blob> = letter.blobs().cloned().collect();
-        self.table.delete_chunks(&letter.key(), &kept).await.map(|()| is_corrected)
+        self.table.delete_chunks(&letter.key(), &kept).await?;
+        Ok(is_corrected
+            .then_some(())
+            .ok_or("it is closed, or has been corrected too often".to_owned()))
     }
 
     pub(super) async fn body_to_replay(&self, letter: &DeadLetter) -> Result<String> {
         self.text_of(letter, letter.correction.as_ref().map_or(&letter.body, |it| &it.body)).await
     }
 
-    /// A correction is an operator's writing, and may do no more than their key could.
+    /// A correction is checked again, since the catalog decides how a tenant is read.
     pub(super) fn examine_again<'a>(
         &self,
         letter: &DeadLetter,
@@ -48,15 +67,8 @@ impl Pipeline {
         allow_old: bool,
     ) -> Vec<Piece<'a>> {
         let mut pieces = self.examine(body, arrival, allow_old);
-        let Some(tenant) = letter.correction.as_ref().and_then(|it| it.confined_to.as_ref()) else {
-            return pieces;
-        };
-        let strays = |piece: &Piece| match &piece.original.event {
-            Some(event) => event.tenant != *tenant,
-            None => pieces.len() > 1 || !matches!(piece.verdict, Verdict::Refuse(_)),
-        };
-        if pieces.iter().any(strays) {
-            let problem = format!("the correction must hold only events of tenant `{tenant}`");
+        let tenant = letter.correction.as_ref().and_then(|it| it.confined_to.as_deref());
+        if let Some(problem) = strays(&pieces, tenant) {
             pieces.truncate(1);
             pieces[0].verdict = Verdict::Refuse(Reason::NoTenant.because(problem));
         }
@@ -157,4 +169,17 @@ impl Pipeline {
         let record = |letter: &mut DeadLetter| letter.record(self.now(), by, result.clone());
         self.table.update(letter, record).await
     }
+}
+
+/// Says so if a correction reaches outside `tenant`. Feedback from SES could, as it suppresses.
+fn strays(pieces: &[Piece], tenant: Option<&str>) -> Option<String> {
+    let tenant = tenant?;
+    let strays = |piece: &Piece| match &piece.original.event {
+        Some(event) => event.tenant != tenant,
+        None => pieces.len() > 1 || !matches!(piece.verdict, Verdict::Refuse(_)),
+    };
+    pieces
+        .iter()
+        .any(strays)
+        .then(|| format!("a correction may hold only events of tenant `{tenant}`"))
 }

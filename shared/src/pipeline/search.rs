@@ -5,7 +5,7 @@ use crate::{
     action::Action,
     dead_letter::DeadLetter,
     event::{Head, Record},
-    filter::MessageFilter,
+    filter::{MessageFilter, sees},
     id::{MessageId, Partition},
     message::Status,
     store::{Cursor, Hit, Item, Kind, List, Page, Place, Result, Row, Stored, Walk},
@@ -59,7 +59,7 @@ impl AuditFilter {
             wanted.as_deref().is_none_or(|wanted| happening.event.map(of) == Some(wanted))
         };
         let message = happening.message().map(|message| message.intent.id);
-        (self.tenant.is_none() || self.tenant.as_deref() == happening.tenant())
+        sees(self.tenant.as_deref(), happening.tenant())
             && (self.by.is_none() || self.by.as_deref() == happening.tell().by)
             && (!self.only_actions || matches!(happening.what, What::Acted(_)))
             && field(&self.event_id, |event| &event.id)

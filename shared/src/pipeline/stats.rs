@@ -1,6 +1,6 @@
 //! The counters, broken down by tenant, date, type and channel.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::civil::Date;
 
@@ -37,8 +37,9 @@ pub struct Slice {
     pub channel: Option<Channel>,
 }
 
-/// The most tenants that one page goes through.
+/// The most tenants that one page goes through, and for how long.
 const MAX_TENANTS: usize = 100;
+const PAGE_TIME: Duration = Duration::from_secs(10);
 
 impl Pipeline {
     /// Those that anything was ever counted for, each with the cursor that leads to it.
@@ -66,8 +67,11 @@ impl Pipeline {
             }
             tenant => Page { items: vec![(tenant.clone(), start)], next: None },
         };
-        let mut items = Vec::new();
+        let (mut items, stop) = (Vec::new(), self.now() + PAGE_TIME);
         for (tenant, at) in scopes.items {
+            if self.now() >= stop {
+                return Ok(Page { items, next: Some(at) });
+            }
             let rows = self.slices(query, tenant).await?;
             for (index, row) in rows.into_iter().enumerate().skip(std::mem::take(&mut skip)) {
                 if items.len() == take {

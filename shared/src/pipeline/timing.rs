@@ -116,8 +116,7 @@ impl Pipeline {
         record: &mut Stored<Record>,
         waiting_for: Reason,
     ) -> Result<()> {
-        let wake = |record: &mut Record| {
-            let message = record.message_mut();
+        let wake = |message: &mut Message| {
             let is_waiting = message.status() == Status::Pending
                 && message.why().is_none_or(|why| why.reason == waiting_for);
             if is_waiting {
@@ -125,6 +124,6 @@ impl Pipeline {
             }
             is_waiting
         };
-        self.table.update(record, wake).await
+        self.table.update_message(record, wake).await
     }
 }

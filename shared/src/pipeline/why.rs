@@ -8,11 +8,11 @@ use super::Pipeline;
 use crate::{
     dead_letter::DeadLetter,
     event::Record,
-    filter::{LetterFilter, MessageFilter},
+    filter::{LetterFilter, MessageFilter, sees},
     id::{DeadLetterId, MessageId, Partition},
     preferences::{Preferences, Suppression},
-    recipient::{Address, Recipient},
-    store::{Item, Key, Kind, List, Repeats, Result, Stored, Walk},
+    recipient::{Address, Audience, Recipient},
+    store::{Hit, Item, Key, Kind, List, Repeats, Result, Row, Stored, Walk},
     text::mentions,
 };
 
@@ -66,7 +66,7 @@ type Ledgers = IndexMap<Key, Record>;
 
 impl Question {
     fn sees(&self, tenant: Option<&str>) -> bool {
-        self.tenant.is_none() || self.tenant.as_deref() == tenant
+        sees(self.tenant.as_deref(), tenant)
     }
 }
 
@@ -102,7 +102,9 @@ impl Pipeline {
 
         // Of these events, only the messages that were asked about.
         let mut partial = IndexMap::<Key, Vec<Record>>::new();
-        for record in message.into_iter().chain(sent_to_them) {
+        let narrowed =
+            MessageFilter { recipient: question.recipient.clone(), ..MessageFilter::default() };
+        for record in message.into_iter().chain(sent_to_them).filter(|it| narrowed.matches(it)) {
             partial.entry(record.event.key()).or_default().push(record);
         }
         partial.retain(|key, _| events.iter().all(|found| found.record.key() != *key));
@@ -146,10 +148,7 @@ impl Pipeline {
                 if !lists.contains_key(name) {
                     lists.insert(name.clone(), self.correlated(name, question).await?);
                 }
-                let is_effect = |other: &&Record| {
-                    other.cause() == Some(&event.id) && other.event.tenant == event.tenant
-                };
-                kin.extend(lists[name].iter().filter(is_effect).cloned());
+                kin.extend(lists[name].iter().filter(|other| other.was_caused_by(&event)).cloned());
             }
             ledgers.extend(kin.into_iter().map(|record| (record.key(), record)));
         }
@@ -184,11 +183,11 @@ impl Pipeline {
     /// The one with this id, and those of events with it.
     async fn letters_named(&self, question: &Question) -> Result<Vec<DeadLetter>> {
         let walk = Walk::forwards([Kind::DeadLetter.feed(Partition::of(&question.id))]);
-        let mut letters = Vec::new();
-        for hit in self.table.read(walk, None, MAX_EVENTS).take(MAX_EVENTS).await? {
-            letters.extend(hit.row.map(|row| row.decode::<DeadLetter>()).transpose()?);
-        }
-        letters.retain(|letter| letter.event.as_ref().is_some_and(|event| event.id == question.id));
+        let named = |_: &Hit, row: &Row| {
+            let letter = Some(row.decode::<DeadLetter>()?).filter(|it| question.sees(it.tenant()));
+            Ok(letter.filter(|it| it.event.as_ref().is_some_and(|event| event.id == question.id)))
+        };
+        let mut letters = self.table.page(walk, None, MAX_EVENTS, named).await?.items;
         if let Ok(id) = question.id.parse() {
             letters.extend(self.table.get(&DeadLetterId(id).key()).await?);
         }
@@ -223,7 +222,15 @@ impl Pipeline {
             self.table.choices(tenant, &question.id),
         )?;
         let stored = stored.map(|stored| stored.into_value().recipient);
-        let known = stored.iter().flat_map(|it| [&it.email, &it.webhook_url, &it.push_endpoint]);
+        let inline = messages.iter().find_map(|record| match &record.message().intent.to {
+            Audience::Inline(recipient) if record.event.tenant == tenant => Some(&**recipient),
+            _ => None,
+        });
+        let known = stored
+            .as_ref()
+            .or(inline)
+            .into_iter()
+            .flat_map(|it| [&it.email, &it.webhook_url, &it.push_endpoint]);
         let mut suppressions = Vec::new();
         for written in known.flatten().chain([&question.id]).collect::<Vec<_>>() {
             if let Ok(address) = Address::any(written) {

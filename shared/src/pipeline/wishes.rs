@@ -165,15 +165,15 @@ impl Shift<'_> {
         else {
             return Ok(None);
         };
-        let (mut recent, now) = (self.table.recent(throttle).await?, self.now());
-        recent.sent.retain(|(at, id)| now < *at + throttle.per.0 && *id != message.intent.id);
-        if recent.sent.len() >= throttle.limit {
+        // A pause bunches messages up, and must not cost any that the throttle would have let by.
+        let paused = message.waiting_since(&[Reason::Paused]);
+        let mut recent = self.table.recent(throttle).await?;
+        if !recent.admit(message.intent.id, paused, self.now()) {
             return Err(Stop::skip(
                 Reason::OverLimit,
                 format!("the recipient has had {} of these lately", throttle.limit),
             ));
         }
-        recent.sent.push((now, message.intent.id));
         Ok(Some(self.table.saving(&recent)))
     }
 }

@@ -79,7 +79,8 @@ impl Table {
         let (at, scope) = (self.now(), Scope::default());
         self.put(&Action::new(at, BY_AWS, None, "adopt_table", "and pause all messages")).await?;
         let note = Some("the table was adopted".to_owned());
-        let _ = self.pause(Pause { scope, at, by: BY_AWS.to_owned(), note }).await?;
+        let _ =
+            self.pause(Pause { scope, at, by: BY_AWS.to_owned(), is_imposed: true, note }).await?;
         self.ask_for_rebuild(self.last_relayed().await? - HOUR).await
     }
 
@@ -87,8 +88,11 @@ impl Table {
     pub async fn pause(&self, pause: Pause) -> Result<Option<Pause>> {
         let mut pauses = self.pauses(pause.scope.tenant.as_deref()).await?;
         let add = |pauses: &mut Pauses| {
-            let is_added = pauses.list.len() < Pauses::MAX
-                && pauses.list.iter().all(|other| other.scope != pause.scope);
+            let alike = pauses.list.iter().filter(|other| other.is_imposed == pause.is_imposed);
+            let stands =
+                |other: &Pause| other.scope == pause.scope && other.is_imposed >= pause.is_imposed;
+            let is_added = alike.count() < Pauses::MAX && !pauses.list.iter().any(stands);
+            pauses.list.retain(|other| !is_added || other.scope != pause.scope);
             pauses.list.extend(is_added.then(|| pause.clone()));
             is_added
         };

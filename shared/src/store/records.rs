@@ -9,12 +9,15 @@ use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Feed, Item, Key, Kind, List, Listing, Place, Result, Row, Stored, Table, failed_to};
+use super::{
+    Feed, Item, Key, Kind, List, Listing, Place, Race, Result, Row, StoreError, Stored, Table,
+    failed_to,
+};
 use crate::{
     clock::Time,
     event::{Blob, Head, Phase, Record},
     id::MessageId,
-    message::{State, Status},
+    message::{Message, State, Status},
     trail::Happening,
 };
 
@@ -82,8 +85,7 @@ impl Item for Record {
     }
 
     fn expires(&self, retention: Duration) -> Option<Time> {
-        let stands_alone = self.ledger.as_ref().is_none_or(|l| matches!(l.phase, Phase::Whole));
-        self.needed_until(retention).filter(|_| stands_alone)
+        self.needed_until(retention).filter(|_| self.is_whole())
     }
 
     fn listings(&self) -> Vec<Listing> {
@@ -157,19 +159,43 @@ impl Table {
         Ok(())
     }
 
+    /// `None` also if all that is left there is a purged event's ledger.
+    pub async fn message_at(&self, key: &Key) -> Result<Option<Stored<Record>>> {
+        Ok(self.get::<Record>(key).await?.filter(|record| record.message.is_some()))
+    }
+
     /// The record that holds a message: its own, or its event's.
     pub async fn find_message(&self, id: MessageId) -> Result<Option<Stored<Record>>> {
         if let Some(record) = self.get(&Kind::of_message(id)).await? {
             return Ok(Some(record));
         }
-        for row in self.all(Feed::under(Kind::Event.key(id.partition(), id.event_prefix()))).await?
-        {
-            let record = row.decode::<Record>()?;
-            if record.message.as_ref().is_some_and(|message| message.intent.id == id) {
-                return Ok(Some(record));
+        let holds_it = |it: &Stored<Record>| it.message.as_ref().is_some_and(|m| m.intent.id == id);
+        Ok(self.ledgers_behind(id).await?.into_iter().find(holds_it))
+    }
+
+    /// The ledger of a message's event and, very rarely, others.
+    pub async fn ledgers_behind(&self, id: MessageId) -> Result<Vec<Stored<Record>>> {
+        let rows =
+            self.all(Feed::under(Kind::Event.key(id.partition(), id.event_prefix()))).await?;
+        rows.iter().map(|row| row.decode()).collect()
+    }
+
+    /// Like [`Table::update`], but a message that is purged meanwhile stays so.
+    pub async fn update_message(
+        &self,
+        record: &mut Stored<Record>,
+        mut change: impl FnMut(&mut Message) -> bool,
+    ) -> Result<()> {
+        for _ in 0..10 {
+            if !change(record.message_mut()) {
+                return Ok(());
+            }
+            match self.save(record).await? {
+                Race::Lost(Some(current)) if current.message.is_some() => *record = *current,
+                _ => return Ok(()),
             }
         }
-        Ok(None)
+        Err(StoreError::Busy("update a message"))
     }
 
     /// Enters an attempt in the due index, when the queue message that stood in for that is about

@@ -83,7 +83,27 @@ impl Item for Cancellation {
 #[derive(Serialize, Deserialize)]
 pub struct Recent {
     throttle: Throttle,
-    pub sent: Vec<(Time, MessageId)>,
+    sent: Vec<(Time, MessageId)>,
+    changed: Time,
+}
+
+impl Recent {
+    /// Keeps it within one item, however long a pause was.
+    const MAX_KEPT: usize = 2000;
+
+    /// Counts a message, as of `earlier` if that is given. False if some span would then be overfull.
+    pub fn admit(&mut self, id: MessageId, earlier: Option<Time>, now: Time) -> bool {
+        let (Throttle { limit, per, .. }, at) = (&self.throttle, earlier.unwrap_or(now));
+        self.sent.retain(|(at, other)| *other != id && (earlier.is_some() || now < *at + per.0));
+        self.sent.drain(..self.sent.len().saturating_sub(Self::MAX_KEPT));
+        self.sent.push((at, id));
+        self.sent.sort();
+        self.changed = now;
+        !self.sent.windows(limit + 1).any(|run| {
+            let (first, last) = (run[0].0, run[*limit].0);
+            (first..=last).contains(&at) && last < first + per.0
+        })
+    }
 }
 
 impl Item for Recent {
@@ -92,7 +112,7 @@ impl Item for Recent {
     }
 
     fn expires(&self, _retention: Duration) -> Option<Time> {
-        self.sent.last().map(|(at, _)| *at + self.throttle.per.0)
+        Some(self.changed + self.throttle.per.0)
     }
 }
 
@@ -106,8 +126,9 @@ impl Table {
     }
 
     pub async fn recent(&self, throttle: &Throttle) -> Result<Stored<Recent>> {
-        let mut recent =
-            self.get_or(Recent { throttle: throttle.clone(), sent: Vec::new() }).await?;
+        let mut recent = self
+            .get_or(Recent { throttle: throttle.clone(), sent: Vec::new(), changed: self.now() })
+            .await?;
         recent.throttle = throttle.clone();
         Ok(recent)
     }

@@ -183,6 +183,11 @@ impl Template {
         Ok(without_globals(variables))
     }
 
+    /// Rendering reports any error.
+    pub fn prepare(&self, partials: &Partials) {
+        let _ = self.compile(Some(partials));
+    }
+
     pub fn render(&self, scope: &Scope) -> Result<String, TemplateError> {
         self.finish(self.render_with_tokens(scope)?.0)
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use tocsin_core::{
     channel::Channel,
+    clock::SECOND,
     dead_letter::DeadLetter,
     event::Record,
     intake::{self, Arrival, Reading},
@@ -50,6 +51,7 @@ pub async fn violations(played: &Played) -> Vec<String> {
     };
     let mut results =
         vec![checker.every_call_has_a_message(), checker.order_holds(), checker.outcomes_match()];
+    results.push(checker.pause_holds());
     results.extend(checker.features_hold());
     for body in &played.accepted {
         results.push(checker.is_accounted_for(body).await);
@@ -199,6 +201,15 @@ impl Checker<'_> {
                 );
             }
         }
+        Ok(())
+    }
+
+    /// An instance may take five seconds to notice, and then be slow to make its call.
+    fn pause_holds(&self) -> Checked {
+        let Some(paused) = &self.played.paused else { return Ok(()) };
+        let quiet = paused.start + SECOND * 20..paused.end;
+        let call = self.received.iter().find(|call| !call.late && quiet.contains(&call.at));
+        ensure!(call.is_none(), "pause: {call:?} was sent during {paused:?}");
         Ok(())
     }
 

@@ -1,6 +1,9 @@
 //! What one seed publishes and deploys, and how its providers behave.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::{
+    ops::Range,
+    sync::{Arc, LazyLock, Mutex},
+};
 
 use serde_json::{Value, json};
 use tocsin_core::{
@@ -10,6 +13,7 @@ use tocsin_core::{
     dead_letter::{DeadLetter, Reason, Status},
     event::Record,
     intake::Arrival,
+    pause::{Pause, Scope},
     pipeline::Admission,
     store::Kind,
 };
@@ -17,7 +21,7 @@ use tocsin_core::{
 use super::features;
 use crate::{
     support::{SETTINGS, catalog_with, event, event_file, file, rule, with},
-    world::{Safeguard, World},
+    world::{Host, Safeguard, World},
 };
 
 const KINDS: [&str; 8] =
@@ -55,6 +59,8 @@ pub struct Played {
     /// Of the group that each tenant has.
     pub members: Vec<String>,
     pub read: Vec<(String, Time)>,
+    /// When everything was paused, if it was.
+    pub paused: Option<Range<Time>>,
 }
 
 /// Odd seeds publish the types of [`features`], and even seeds the rest.
@@ -77,7 +83,11 @@ pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
 
     let accepted = Arc::new(Mutex::new(Vec::new()));
     let (count, deploy_at) = (dice.usize(5..10), dice.usize(..12));
+    let (pause_at, mut paused) = (dice.usize(..30), None);
     for index in 0..count {
+        if index == pause_at {
+            paused = Some(set_pause(&world, true).await);
+        }
         if index == deploy_at {
             world.deploy(CATALOGS.to_vec());
         }
@@ -99,10 +109,33 @@ pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
     }
     world.run(SECOND * dice.u32(30..150)).await;
 
+    let paused = paused.map(|since| since..world.now());
+    if paused.is_some() {
+        set_pause(&world, false).await;
+        world.run(SECOND * 20).await;
+    }
+
     world.state().chaos = 0.0;
     let settled = settle(&world).await;
     let accepted = accepted.lock().unwrap().clone();
-    Played { world, accepted, settled, members, read }
+    Played { world, accepted, settled, members, read, paused }
+}
+
+/// An operator, who asks until they get an answer. Says when that was.
+async fn set_pause(world: &World, is_paused: bool) -> Time {
+    let ask = async |host: &Host| {
+        let (pipeline, scope, by) =
+            (&host.worker.pipeline, Scope::default(), "operator".to_owned());
+        match is_paused {
+            true => pipeline
+                .pause(Pause { scope, at: pipeline.now(), by, is_imposed: true, note: None })
+                .await
+                .is_ok(),
+            false => pipeline.resume(scope, &by).await.is_ok(),
+        }
+    };
+    while world.invoke(ask).await != Some(true) {}
+    world.now()
 }
 
 /// One event, often more than once, and now and then in a form that must be refused.
@@ -162,7 +195,7 @@ fn behaviour(mut dice: fastrand::Rng) -> impl FnMut(&Delivery) -> Reply {
 async fn post(world: World, body: String, accepted: Arc<Mutex<Vec<String>>>) {
     for _ in 0..3 {
         let text = body.clone();
-        let ingest = async move |host: &crate::world::Host| {
+        let ingest = async move |host: &Host| {
             let pipeline = &host.worker.pipeline;
             let arrival = Arrival::default();
             let piece = pipeline.examine(&text, &arrival, false).remove(0);

@@ -30,7 +30,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(retry_failed))
 }
 
-/// Show what a message would say, and what would come of it, if it were attempted now.
+/// Show what a message would say, and what would come of it, if it were pending and due.
 #[utoipa::path(
     get, path = "/notifications/{id}/preview", security(("key" = ["read"])), params(("id" = String, Path)),
     responses((status = 200, body = ForecastView)),
@@ -68,7 +68,7 @@ struct Retried {
 
 /// Attempt a message now.
 ///
-/// Does not wait for a breaker, a rate limit or quiet hours. A failed message that fails again
+/// Does not wait for a breaker, a rate limit, quiet hours, or a pause that the key could lift. A failed message that fails again
 /// stays failed. 409 for a sent message, unless forced.
 #[utoipa::path(
     post, path = "/notifications/{id}/retry", security(("key" = ["operate"])),
@@ -84,6 +84,12 @@ async fn retry(
 ) -> Result<Json<Retried>> {
     let shift = worker.shift(app.now() + TIME_LIMIT);
     let mut record = find(&app, &caller, id).await?;
+    if let Some(own) = &caller.key.tenant {
+        let pauses = app.pauses(Some(own)).await?;
+        if let Some(pause) = pauses.iter().find(|it| it.is_imposed && it.scope.covers(&record)) {
+            return Err(Problem::conflict(format!("{} are paused", pause.scope)));
+        }
+    }
     let before = record.message().attempts().len();
     let name = if force { "force_message" } else { "retry_message" };
     caller.act(&app, Some(&record.event.tenant), name, record.message().intent.id).await?;

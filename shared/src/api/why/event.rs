@@ -9,7 +9,7 @@ use super::{Line, Tone, message::MessageStory};
 use crate::{
     clock::Time,
     dead_letter::{DeadLetter, Handled, Reason, Status},
-    event::{Ledger, Record},
+    event::Ledger,
     pipeline::{Findings, FoundEvent},
     text::count,
     trace::Trace,
@@ -27,7 +27,7 @@ pub(super) struct EventStory {
     trace_id: String,
     steps: Vec<Line>,
     messages: Vec<MessageStory>,
-    /// How many it made, which may be more than are shown.
+    /// How many it has, which may be more than are shown.
     message_count: usize,
 }
 
@@ -54,7 +54,11 @@ impl EventStory {
             trace_id: Trace::of(event).id,
             steps,
             messages: found.messages.iter().map(|it| MessageStory::of(it.message(), now)).collect(),
-            message_count: ledger.messages + ledger.group_messages,
+            message_count: if record.is_purged() {
+                0
+            } else {
+                ledger.messages + ledger.group_messages
+            },
         }
     }
 }
@@ -70,9 +74,9 @@ fn arrival(FoundEvent { record, repeats, .. }: &FoundEvent, findings: &Findings)
     lines.extend(
         record.cause().map(|cause| Tone::Plain.line(None, format!("Caused by event `{cause}`."))),
     );
-    let is_effect =
-        |other: &&Record| other.cause() == Some(&event.id) && other.event.tenant == event.tenant;
-    let effects = findings.events.iter().map(|found| &found.record).filter(is_effect);
+
+    let effects =
+        findings.events.iter().map(|found| &found.record).filter(|it| it.was_caused_by(event));
     lines.extend(effects.map(|effect| {
         Tone::Plain
             .line(None, format!("It led to event `{}` ({}).", effect.event.id, effect.event.kind))

@@ -89,7 +89,7 @@ async fn why(
         summary.insert(0, format!("Tocsin has no event, message or recipient `{id}`."));
         summary.extend(findings.mentions.is_empty().then(|| format!(
             "It was never published, went to an address or type that the catalog does not take, \
-             or finished over {} ago. A recipient who has an id goes by that, and not by address.",
+             was purged, or finished over {} ago. A recipient who has an id goes by that, and not by address.",
             count(days, "day"),
         )));
     }
@@ -116,7 +116,7 @@ fn summary(id: &str, findings: &Findings) -> Vec<String> {
     let events = count(findings.events.len(), "event");
     match (findings.events.len(), messages().count()) {
         (0, _) if findings.person.is_some() => {
-            sentences.push("No event has made a message for them.".to_owned())
+            sentences.push("No message for them is on record.".to_owned())
         }
         (0, _) => {}
         (_, 0) => sentences.push(format!("{events}, and no message to show.")),

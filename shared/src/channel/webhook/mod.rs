@@ -72,6 +72,10 @@ impl Provider for Webhook {
         true
     }
 
+    fn prepare(&self) {
+        self.client();
+    }
+
     async fn send(&self, delivery: &Delivery) -> Reply {
         self.post(delivery, delivery.content.body.clone().unwrap_or_default()).await.1
     }
