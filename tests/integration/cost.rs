@@ -7,7 +7,8 @@ use tocsin_core::{
 };
 
 use crate::{
-    support::{event, with},
+    support::{catalog_with, event, event_file, note, with},
+    timing::digest_rule,
     world::{Usage, World, record},
 };
 
@@ -52,6 +53,16 @@ async fn the_reference_workload_costs_two_writes_and_under_six_units_per_event()
     let units = (sending.write_units.unwrap() + counting.write_units.unwrap()) / 200.0;
     println!("{units} write units per event");
     assert!((5.0..6.0).contains(&units), "{units}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_digest_reads_a_few_items_per_event_though_all_come_due_at_once() {
+    let world = World::new(0, catalog_with(&[event_file("Note", "", &digest_rule("1m"))]));
+    let ids = (0..200).map(|n| n.to_string());
+    world.consume(&ids.map(|id| record(&id, note(&id, "a"))).collect::<Vec<_>>()).await;
+    let usage = metered(&world, world.run(MINUTE * 4)).await;
+    assert_eq!(world.state().received.len(), 1);
+    assert!(usage.items_read < 200 * 25, "{usage:?}");
 }
 
 /// One message in 20 fails, and the first thousand events include 50 dead letters.

@@ -34,6 +34,16 @@ impl Shift<'_> {
             return Ok(());
         };
         let closes = record.message().intent.terms.not_before.unwrap_or_default();
+        let is_earlier = |member: &Member| member.key() < ours.key();
+        if may_wait
+            && record.message().carried.is_none()
+            && self.pipeline.first_on(&ours.roster, is_earlier, is_gathering).await?.is_some()
+        {
+            let why = Reason::Digest.because("an earlier event's message carries the digest");
+            let wait = (self.now().since(closes) / 2).clamp(SECOND * 10, HOUR);
+            return Err(Stop::Wait(why, self.now() + wait));
+        }
+
         let size = |message: &Message| {
             message.intent.terms.digest.as_ref().map_or(0, |digest| digest.bytes)
         };
@@ -64,14 +74,6 @@ impl Shift<'_> {
                     leaving.push(member.key());
                     continue;
                 };
-                if may_wait && member.key() < ours.key() && carried.events.is_empty() {
-                    let why =
-                        Reason::Digest.because("an earlier event's message carries the digest");
-                    return Err(Stop::Wait(
-                        why,
-                        self.now() + (self.now().since(closes) / 2).clamp(SECOND * 10, HOUR),
-                    ));
-                }
                 let is_full = carried.events.len() + 1 == MAX_EVENTS
                     || carried.bytes + size(other.message()) > MAX_BYTES;
                 if is_full || other.message().created > closes {

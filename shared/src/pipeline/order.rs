@@ -4,8 +4,8 @@
 use super::{Pipeline, Shift, attempt::Caller, clear::Stop, tolerate};
 use crate::{
     event::{Event, Record},
-    message::Reason,
-    store::{Item, Key, Lane, Member, Result, Stored, Write},
+    message::{Message, Reason},
+    store::{Item, Lane, Member, Result, Stored, Write},
 };
 
 impl Pipeline {
@@ -85,35 +85,37 @@ impl Pipeline {
 
     async fn leave_lane(&self, member: &Member) -> Result<()> {
         self.table.delete(&member.key()).await?;
-        match self.first_unfinished(&member.roster, |_| true).await? {
+        match self.first_on(&member.roster, |_| true, is_unfinished).await? {
             Some(mut next) => self.wake(&mut next, Reason::Ordering).await,
             None => Ok(()),
         }
     }
 
-    /// The first unfinished message in a lane, looking as far as members are `wanted`.
-    async fn first_unfinished(
+    /// The first message on a roster that still `belongs` there, looking as far as members are
+    /// `wanted`. Those on the way to it leave.
+    pub(super) async fn first_on(
         &self,
-        lane: &str,
+        roster: &str,
         wanted: impl Fn(&Member) -> bool,
+        belongs: fn(&Message) -> bool,
     ) -> Result<Option<Stored<Record>>> {
-        let mut members = self.table.members(lane);
+        let mut members = self.table.members(roster);
         while let Some(row) = members.next().await?.and_then(|hit| hit.row) {
             let member = row.decode::<Member>()?;
             if !wanted(&member) {
                 break;
             }
-            match self.unfinished(&member.record).await? {
-                Some(record) => return Ok(Some(record)),
-                None => self.table.delete(&row.key).await?,
+            match self.table.message_at(&member.record).await? {
+                Some(record) if belongs(record.message()) => return Ok(Some(record)),
+                _ => self.table.delete(&row.key).await?,
             }
         }
         Ok(None)
     }
+}
 
-    async fn unfinished(&self, key: &Key) -> Result<Option<Stored<Record>>> {
-        Ok(self.table.message_at(key).await?.filter(|record| record.message().ended_at().is_none()))
-    }
+fn is_unfinished(message: &Message) -> bool {
+    message.ended_at().is_none()
 }
 
 impl Shift<'_> {
@@ -138,14 +140,15 @@ impl Shift<'_> {
         };
         let last = lane.as_ref().map(|lane| &lane.0).filter(|last| last.record != ours.record);
         let mut ahead = match last {
-            Some(last) => self.pipeline.unfinished(&last.record).await?,
+            Some(last) => self.table.message_at(&last.record).await?,
             None => None,
-        };
+        }
+        .filter(|record| is_unfinished(record.message()));
         // Whoever holds the lane goes first: everything before it is superseded.
         if ahead.is_none() && (lane.is_none() || last.is_some()) {
             ahead = self
                 .pipeline
-                .first_unfinished(&ours.roster, |member| member.rank < ours.rank)
+                .first_on(&ours.roster, |member| member.rank < ours.rank, is_unfinished)
                 .await?;
         }
         if let Some(ahead) = ahead {
