@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::Result;
 use async_trait::async_trait;
+use rev_lines::RawRevLines;
 use serde_json::{Value, json};
 use tocsin_core::{
     catalog::Settings,
@@ -63,10 +64,10 @@ impl Capture {
 
     /// The `last` so many, oldest first.
     pub fn sent(&self, last: usize) -> Result<Vec<Value>> {
-        let bytes = fs::read(&self.path)?;
-        let lines = bytes.rsplit(|&byte| byte == b'\n');
-        let mut sent: Vec<_> =
-            lines.filter_map(|line| serde_json::from_slice(line).ok()).take(last).collect();
+        let mut sent = RawRevLines::new(fs::File::open(&self.path)?)
+            .filter_map(|line| line.map(|line| serde_json::from_slice(&line).ok()).transpose())
+            .take(last)
+            .collect::<Result<Vec<_>, _>>()?;
         sent.reverse();
         Ok(sent)
     }

@@ -13,9 +13,11 @@ mod afterwards;
 mod history;
 mod intent;
 mod reason;
+mod retry;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod waiting;
 
 use std::time::Duration;
 
@@ -23,8 +25,10 @@ pub use afterwards::{Cancelled, Shelf};
 pub use history::{Attempt, AttemptResult, AttemptStatus, Entry, Step, Why};
 pub use intent::{Intent, Order};
 pub use reason::Reason;
+pub use retry::{Retry, RetryRefused};
 use serde::{Deserialize, Serialize};
 pub use terms::{Cancellable, Digestible, Follows, Moment, Terms, Throttle};
+pub use waiting::MAX_HOLD;
 
 use crate::{
     channel::{Channel, Reply},
@@ -32,12 +36,6 @@ use crate::{
     id::MessageId,
     text::shorten,
 };
-
-/// A message with a fallback gets no more, or the fallback would come a day late.
-const ATTEMPTS_BEFORE_FALLBACK: usize = 3;
-
-/// How long an unwilling provider may hold a message before it fails.
-pub const MAX_HOLD: Duration = Duration::from_secs(72 * 3600);
 
 /// The longest wait that a receiver's `Retry-After` can ask for.
 pub const MAX_RETRY_AFTER: Duration = HOUR;
@@ -112,29 +110,6 @@ pub struct Message {
     pub digested_into: Option<MessageId>,
 }
 
-/// What an operator asks for.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Retry {
-    /// One attempt. `force` allows it for a message that was sent.
-    Once { force: bool },
-    /// The whole schedule again.
-    Afresh,
-}
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum RetryRefused {
-    #[error("this message was sent; pass force=true to send it again")]
-    Sent,
-    #[error("this message is in the inbox, which never repeats")]
-    InInbox,
-    #[error("this message went out in a digest; retry the message that carries it")]
-    Digested,
-    #[error("an attempt is under way")]
-    UnderWay,
-    #[error("this message has been retried too often")]
-    TooOften,
-}
-
 impl Message {
     pub fn new(intent: Intent, now: Time) -> Self {
         let state = State::Pending { due: now };
@@ -152,16 +127,6 @@ impl Message {
             message.wait(now, why, until);
         }
         message
-    }
-
-    /// What its own rule says it must wait for, and until when.
-    pub fn postponement(&self) -> Option<(Why, Time)> {
-        let terms = &self.intent.terms;
-        let why = match terms.digest {
-            Some(_) => Reason::Digest.because("its digest's window is open"),
-            None => Reason::Delay.because("its rule sends it later"),
-        };
-        terms.not_before.map(|until| (why, until))
     }
 
     pub fn state(&self) -> &State {
@@ -297,69 +262,10 @@ impl Message {
         self.doubt(now, now, detail, schedule, jitter);
     }
 
-    /// Puts the message off, at no cost to its schedule.
-    pub fn wait(&mut self, at: Time, why: Why, until: Time) {
-        if self.why().is_none_or(|current| current.reason != why.reason) {
-            self.note(at, Step::Wait(why));
-        }
-        // It should be seen to have expired when it does.
-        self.state = State::Pending { due: until.min(self.intent.terms.expires.unwrap_or(until)) };
-    }
-
-    /// Waits for an unwilling provider: ever longer, and not for ever.
-    pub fn hold(&mut self, at: Time, why: Why, until: Time, jitter: f64) {
-        let since = self.waiting_since(&[Reason::BreakerOpen, Reason::Throttled]).unwrap_or(at);
-        let held = at.since(since);
-        if held >= MAX_HOLD {
-            return self.end(at, Status::Failed, Reason::HeldTooLong.because(why.detail));
-        }
-        let until = until.max(at + (held / 2).min(HOUR).mul_f64(1.0 - jitter / 2.0));
-        self.wait(at, why, until.min(since + MAX_HOLD));
-    }
-
-    /// When the message first waited for one of `reasons`, since an operator last reopened or paused it.
-    pub fn waiting_since(&self, reasons: &[Reason]) -> Option<Time> {
-        let round = self.this_round();
-        let is_pause =
-            |entry: &Entry| matches!(&entry.step, Step::Wait(why) if why.reason == Reason::Paused);
-        round[round.iter().rposition(is_pause).unwrap_or(0)..].iter().find_map(|entry| match &entry
-            .step
-        {
-            Step::Wait(why) if reasons.contains(&why.reason) => Some(entry.at),
-            _ => None,
-        })
-    }
-
-    /// Moves a waiting message's due time.
-    pub fn wake(&mut self, at: Time) {
-        if let State::Pending { due } = &mut self.state {
-            *due = at;
-        }
-    }
-
     /// Ends the message unsent. One that was sent before a forced retry stays sent.
     pub fn end(&mut self, at: Time, status: Status, why: Why) {
         let status = if self.last_try == Some(Status::Sent) { Status::Sent } else { status };
         self.close(at, status, Some(why));
-    }
-
-    /// Makes the message due now, at an operator's request.
-    pub fn retry(&mut self, now: Time, by: &str, retry: Retry) -> Result<(), RetryRefused> {
-        let from = self.status();
-        match from {
-            Status::Sending => return Err(RetryRefused::UnderWay),
-            Status::Sent if self.inbox.is_some() => return Err(RetryRefused::InInbox),
-            Status::Sent if retry != (Retry::Once { force: true }) => {
-                return Err(RetryRefused::Sent);
-            }
-            _ if self.digested_into.is_some() => return Err(RetryRefused::Digested),
-            _ if self.history.len() >= MAX_HISTORY => return Err(RetryRefused::TooOften),
-            Status::Pending => {}
-            _ => self.last_try = (retry != Retry::Afresh).then_some(from),
-        }
-        self.note(now, Step::Retry { by: by.to_owned(), from });
-        self.state = State::Pending { due: now };
-        Ok(())
     }
 
     fn doubt(&mut self, at: Time, now: Time, error: &str, schedule: &[Period], jitter: f64) {
@@ -370,38 +276,10 @@ impl Message {
         }
     }
 
-    fn back_off(
-        &mut self,
-        at: Time,
-        (now, not_before): (Time, Time),
-        error: &str,
-        schedule: &[Period],
-        jitter: f64,
-    ) {
-        let charged = |entry: &&Entry| matches!(&entry.step, Step::Result(result) if !result.free);
-        let spent = self.this_round().iter().filter(charged).count();
-        let is_next_channels_turn =
-            !self.intent.terms.wakes.is_empty() && spent == ATTEMPTS_BEFORE_FALLBACK;
-        match schedule.get(spent - 1).filter(|_| self.last_try.is_none() && !is_next_channels_turn)
-        {
-            Some(Period(wait)) => {
-                let due = (now + wait.mul_f64(1.0 + 0.2 * jitter)).max(not_before);
-                self.wait(at, Reason::Retry.because(error), due);
-            }
-            None => self.end(at, Status::Failed, Reason::RetriesExhausted.because(error)),
-        }
-    }
-
     fn close(&mut self, at: Time, status: Status, why: Option<Why>) {
         self.note(at, Step::End(status, why));
         self.state = State::Ended(status);
         self.last_try = None;
-    }
-
-    /// The history since the message last ended.
-    fn this_round(&self) -> &[Entry] {
-        let ended = self.history.iter().rposition(|entry| matches!(entry.step, Step::End(..)));
-        &self.history[ended.map_or(0, |index| index + 1)..]
     }
 
     /// Workers' clocks differ, but a history never runs backwards.

@@ -2,16 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Named, audience, list_of, text_of};
+use super::{Named, Planner, audience, list_of, text_of};
 use crate::{
     catalog::Rule,
     channel::Channel,
     clock::{DAY, Period, Time},
-    event::Event,
     id::{Digest, Identity, MessageId},
-    message::{Cancellable, Digestible, Follows, Intent, Moment, Order, Terms, Throttle},
+    message::{Cancellable, Digestible, Follows, Intent, Order, Terms, Throttle},
     recipient::Audience,
-    template::Scope,
     text::name_of,
 };
 
@@ -25,7 +23,7 @@ pub struct Blueprint {
     escalates_to_self: bool,
     at_most_once: bool,
     except: Vec<String>,
-    pub(super) place: Option<Order>,
+    place: Option<Order>,
     /// Its hashes still lack the recipient and the channel.
     pub terms: Terms,
 }
@@ -38,10 +36,9 @@ impl Blueprint {
     pub(super) fn new(
         rule: &Rule,
         channels: Vec<Channel>,
-        event: &Event,
-        scope: &Scope,
-        context: Context,
+        planner: &Planner,
     ) -> Result<Self, String> {
+        let Planner { scope, context, plan, .. } = planner;
         let mut blueprint = Blueprint {
             rule: rule.name.clone(),
             fallback: rule
@@ -55,13 +52,13 @@ impl Blueprint {
             escalates_to_self: rule.escalate.as_ref().is_some_and(|escalate| escalate.to.is_none()),
             at_most_once: rule.at_most_once,
             except: Vec::new(),
-            place: None,
+            place: plan.place.clone(),
             terms: Terms::default(),
         };
         if context.test_to.is_none() {
             blueprint.escalate =
                 rule.escalate.as_ref().map(|escalate| (escalate.after, escalate.channels.clone()));
-            blueprint.terms = terms(rule, event, scope, context.now)?;
+            blueprint.terms = terms(rule, planner)?;
             let except = rule.except.as_ref().map(|except| list_of(except, scope)).transpose()?;
             for named in except.iter().flatten().filter_map(|json| audience(json).ok()) {
                 if let Named::One(person) = named {
@@ -154,8 +151,9 @@ impl Blueprint {
     }
 }
 
-fn terms(rule: &Rule, event: &Event, scope: &Scope, now: Time) -> Result<Terms, String> {
-    let head = &event.head;
+fn terms(rule: &Rule, planner: &Planner) -> Result<Terms, String> {
+    let Planner { event, scope, since, .. } = planner;
+    let (head, now) = (&event.head, planner.context.now);
     let of_rule = |key: &str| {
         Digest::of(&[&head.tenant, &head.source, head.declared_type(), &rule.name, key]).hex(16)
     };
@@ -194,7 +192,7 @@ fn terms(rule: &Rule, event: &Event, scope: &Scope, now: Time) -> Result<Terms, 
     if let Some(key) = &rule.cancel_key {
         terms.cancel = Some(Cancellable {
             roster: cancel_roster(&head.tenant, &text_of(key, scope)?),
-            since: Moment { time: happened, ..Moment::default() },
+            since: since.clone(),
         });
     }
     Ok(terms)

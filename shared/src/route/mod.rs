@@ -82,8 +82,13 @@ pub fn plan(event_type: &EventType, event: &Event, context: Context) -> Result<P
         arrived: context.now,
         event: event.head.identity().digest.hex(8),
     };
+    // A cancellation of the same time covers its messages, unless it is this event's own.
+    let since = match event_type.cancels.is_empty() {
+        true => Moment { time: event.head.time.unwrap_or(context.now), ..Moment::default() },
+        false => moment(),
+    };
     let mut planner = Planner {
-        replacing: (!event_type.cancels.is_empty()).then(moment),
+        since,
         event,
         scope,
         context,
@@ -128,8 +133,8 @@ struct Planner<'a> {
     event: &'a Event,
     scope: Scope<'a>,
     context: Context<'a>,
-    /// Set if the event cancels too. Without it, a cancellation of the same time covers its messages.
-    replacing: Option<Moment>,
+    /// Cancellations after this apply to its messages.
+    since: Moment,
     plan: Plan,
     planned: HashSet<crate::id::MessageId>,
 }
@@ -159,13 +164,7 @@ impl Planner<'_> {
             }
         }
         let channels = self.channels(rule)?;
-        let mut blueprint = Blueprint::new(rule, channels, self.event, &self.scope, self.context)?;
-        blueprint.place = self.plan.place.clone();
-        if let Some((cancellable, moment)) =
-            blueprint.terms.cancel.as_mut().zip(self.replacing.clone())
-        {
-            cancellable.since = moment;
-        }
+        let blueprint = Blueprint::new(rule, channels, self)?;
         let named = match self.context.test_to {
             Some(tester) => vec![Named::One(Audience::Inline(Box::new(tester.clone())))],
             None => self.named(rule, &rule.to)?,
