@@ -22,7 +22,8 @@ cargo lambda build --profile lambda --locked --disable-optimizations --target "$
   --lambda-dir "$bundle/functions" "${packages[@]}"
 cargo build --release --locked --package tocsin
 
-cp "${CARGO_TARGET_DIR:-target}/release/tocsin" infra/template.yaml docs/runbook.md "$bundle"
+cp "${CARGO_TARGET_DIR:-target}/release/tocsin" infra/template.yaml "$bundle"
+cp -r docs "$bundle"
 printf '{"version":"%s","architecture":"%s"}\n' "$version" "$architecture" >"$bundle/bundle.json"
 tar -czf "$bundle.tar.gz" -C "$(dirname "$bundle")" "$(basename "$bundle")"
 echo "Built $bundle and $bundle.tar.gz"

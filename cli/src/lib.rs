@@ -5,3 +5,4 @@ pub mod commands;
 pub mod local;
 mod output;
 mod remote;
+mod when;

@@ -9,7 +9,13 @@ use std::{
 use anyhow::{Context, Result, bail};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
 use serde_json::Value;
-use tocsin_core::{channel::webhook::http_client, clock::SystemClock, lambda::aws, store::Table};
+use tocsin_core::{
+    api::Stamp,
+    channel::webhook::http_client,
+    clock::{SystemClock, Time},
+    lambda::aws,
+    store::Table,
+};
 use url::Url;
 
 use crate::{commands::dev::DEFAULT_PORT, output::plain};
@@ -47,7 +53,7 @@ impl Remote {
     pub fn from_env() -> Result<Self> {
         let local = format!("http://127.0.0.1:{DEFAULT_PORT}");
         let url = std::env::var("TOCSIN_URL").unwrap_or(local);
-        let key = std::env::var("TOCSIN_API_KEY").context(
+        let key = std::env::var("TOCSIN_API_KEY").ok().context(
             "set TOCSIN_API_KEY; `tocsin dev` prints one, and `tocsin keys bootstrap` makes one",
         )?;
         Remote::new(&url, &key)
@@ -90,6 +96,11 @@ impl Remote {
         let request =
             self.request(method, path, &[]).header(header::CONTENT_TYPE, "application/json");
         self.send(request.body(body.to_string())).await?.success()
+    }
+
+    pub async fn now(&self) -> Result<Time> {
+        let now: Stamp = serde_json::from_value(self.get(&["clock"], &[]).await?["now"].take())?;
+        Ok(now.0)
     }
 
     /// Follows a list's pages until it ends or has given `limit` rows.

@@ -128,6 +128,10 @@ async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
                 assert_eq!(is_too_weak, index < needed, "{place} as {}", ROLES[index]);
             }
 
+            assert!(
+                call(&app, "?dryRun=true").await.text.contains("no query parameter"),
+                "{place}"
+            );
             assert_eq!(call(&intruder, "?tenant=victim").await.status, 403, "{place}");
             let answer = call(&intruder, "").await;
             // Putting a recipient makes the intruder's own, under the id in the path.

@@ -75,7 +75,10 @@ async fn dlq_replays_once_the_catalog_has_been_reloaded_and_is_safe_to_run_twice
     dev.advance("1s").await;
     assert_eq!(dev.get("/dev/sent").await.as_array().unwrap().len(), 60);
 
-    assert!(!dev.run(&["dlq", "discard"]).0);
+    assert!(!dev.run(&["dlq", "discard"]).0 && !dev.run(&["dlq", "replay"]).0);
+    // Lengths count from the stack's clock.
+    dev.advance("3h").await;
+    assert_eq!(dev.json(&["dlq", "list", "--since", "2h"]), json!([]));
     assert_eq!(
         dev.run(&["dlq", "discard", "--all"]),
         (true, "1 dead letter discarded.\n".to_owned())
@@ -113,18 +116,27 @@ async fn an_export_is_whole_across_pages_and_a_purge_waits_for_its_archive() {
     let (_, csv) = dev.run(&["export", "messages", "--status", "skipped"]);
     assert_eq!((csv.lines().count(), csv.matches(",'=").count()), (521, 520));
     assert!(
-        dev.run(&["export", "recipients", "--status", "sent"]).1.contains("unknown field `status`")
+        dev.run(&["export", "recipients", "--status", "sent"])
+            .1
+            .contains("no query parameter `status`")
     );
     assert_eq!(dev.json(&["stats", "--by", "channel", "--channel", "sms"])[0]["skipped"], 520);
 
     let purge = ["purge", "--until", "0s", "--archive", "old.jsonl"];
-    // The stack's clock is two seconds ahead of this one.
-    eventually("it is purged", async || {
-        let _ = std::fs::remove_file(folder.path().join("old.jsonl"));
-        dev.json(&purge)["changed"] == 1
-    })
-    .await;
+    assert_eq!(dev.json(&purge)["changed"], 1);
     let archive = std::fs::read_to_string(folder.path().join("old.jsonl")).unwrap();
     assert_eq!((archive.lines().count(), dev.json(&["messages"])), (521, json!([])));
     assert!(matches!(dev.run(&purge), (false, said) if said.contains("nothing was purged")));
+}
+
+#[tokio::test]
+async fn erasing_in_the_wrong_tenant_fails() {
+    let folder = folder_with_catalog();
+    let dev = Process::start(folder.path());
+    fs::write(folder.path().join("one.csv"), "id,email\nu_1,a@example.com").unwrap();
+    assert!(dev.run(&["recipients", "import", "one.csv", "--tenant", "acme"]).0);
+    let erase = ["recipients", "erase", "u_1", "--tenant", "acme"];
+    assert!(matches!(dev.run(&erase[..3]), (false, said) if said.contains("nothing on `u_1`")));
+    assert_eq!(dev.run(&erase), (true, "Erased.\n".to_owned()));
+    assert!(!dev.run(&erase).0);
 }

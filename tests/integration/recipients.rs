@@ -149,7 +149,8 @@ async fn erasing_leaves_nothing_of_a_person_and_spoils_nothing_for_others() {
     };
     assert!(holding().len() >= 7);
 
-    assert_eq!(client.post("/recipients/a/erase", "").await.expect(200)["done"], true);
+    let erased = client.post("/recipients/a/erase", "").await.expect(200);
+    assert_eq!(erased, json!({"done": true, "found": true}));
     assert_eq!(holding(), [""; 0]);
     world.run(MINUTE * 10).await;
     assert_eq!(client.fates("waiting-1").await, ["email cancelled erased"]);

@@ -7,7 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use tocsin_core::{catalog::Example, clock::Time, key::Secret};
+use tocsin_core::{
+    catalog::Example,
+    clock::{Clock, SystemClock},
+    key::Secret,
+};
 use tokio::net::TcpListener;
 
 use super::{check::loaded, messages, send};
@@ -15,6 +19,7 @@ use crate::{
     local::{Options, Stack},
     output::{print, table},
     remote::Remote,
+    when::When,
 };
 
 pub const DEFAULT_PORT: u16 = 4470;
@@ -30,8 +35,8 @@ pub struct Dev {
     #[arg(long, default_value_t = DEFAULT_PORT)]
     port: u16,
     /// Start the clock at this time
-    #[arg(long, value_name = "TIME", value_parser = super::future)]
-    now: Option<Time>,
+    #[arg(long, value_name = "TIME")]
+    now: Option<When>,
     /// Apply the catalog's `[env.NAME]`
     #[arg(long, value_name = "NAME")]
     env: Option<String>,
@@ -52,14 +57,14 @@ impl Dev {
 
         let given = std::env::var("TOCSIN_API_KEY").ok().filter(|key| !key.trim().is_empty());
         let key = given.as_deref().map(Secret::from);
-        let options =
-            Options { data: self.data.clone(), now: self.now, key, url: url.clone(), echo: true };
+        let now = self.now.map(|now| now.after(SystemClock.now()));
+        let options = Options { data: self.data.clone(), now, key, url: url.clone(), echo: true };
         let stack = Stack::start(loaded.catalog, options).await?;
         print(&format!("Tocsin is listening on {url}\n\n  export TOCSIN_URL={url}"));
         if given.is_none() {
             print(&format!("  export TOCSIN_API_KEY={}", stack.key.expose()));
         }
-        print(&format!("\nSign in to the console with that key: {url}/console\n"));
+        print(&format!("\nSign in to the console with TOCSIN_API_KEY: {url}/console\n"));
 
         let demonstrate = async {
             if let Some(examples) = examples {

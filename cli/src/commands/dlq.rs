@@ -34,7 +34,7 @@ pub enum Dlq {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    #[arg(conflicts_with_all = ["Filters", "all"])]
+    #[arg(conflicts_with_all = ["Filters", "Span", "all"])]
     ids: Vec<String>,
     #[command(flatten)]
     filters: Filters,
@@ -50,7 +50,8 @@ impl Dlq {
         let remote = Remote::from_env()?;
         match self {
             Dlq::List(filters) => {
-                let letters = remote.list(&["dead-letters"], &filters.query(), usize::MAX).await?;
+                let filters = filters.query(&remote).await?;
+                let letters = remote.list(&["dead-letters"], &filters, usize::MAX).await?;
                 output.table(letters, COLUMNS);
             }
             Dlq::Show { id } => {
@@ -71,10 +72,6 @@ impl Dlq {
                 return selection.apply(&remote, "replay", force, output).await;
             }
             Dlq::Discard(selection) => {
-                let Selection { ids, filters, all, manner } = &selection;
-                let is_meant =
-                    !ids.is_empty() || !filters.query().is_empty() || *all || manner.dry_run;
-                ensure!(is_meant, "say which to discard: ids, filters, or --all");
                 return selection.apply(&remote, "discard", false, output).await;
             }
         }
@@ -84,11 +81,15 @@ impl Dlq {
 
 impl Selection {
     async fn apply(self, remote: &Remote, verb: &str, force: bool, output: Output) -> Result<bool> {
+        let filters = self.filters.query(remote).await?;
+        let is_meant =
+            !self.ids.is_empty() || !filters.is_empty() || self.all || self.manner.dry_run;
+        ensure!(is_meant, "say which to {verb}: ids, filters, or --all");
         // A mistyped id would otherwise only match nothing.
         for id in &self.ids {
             remote.get(&["dead-letters", id], &[]).await.with_context(|| id.clone())?;
         }
-        let mut request = as_body(self.filters.query());
+        let mut request = as_body(filters);
         request["ids"] = json!(Some(&self.ids).filter(|ids| !ids.is_empty()));
         request["force"] = json!(force);
         self.manner.apply(remote, &["dead-letters", verb], request, output).await

@@ -1,46 +1,50 @@
 //! The options that select records, for a query or for a request's body.
 
+use anyhow::Result;
 use serde_json::{Value, json};
-use tocsin_core::clock::Time;
 
-use crate::remote::query;
+use crate::{
+    remote::{Remote, query},
+    when::Span,
+};
 
 type Pairs = Vec<(&'static str, String)>;
 
 #[derive(clap::Args)]
 pub struct Filters {
+    /// Only in this tenant
     #[arg(long)]
     tenant: Option<String>,
+    /// Only this event type
     #[arg(long)]
     r#type: Option<String>,
     /// A reason's code, as `tocsin status` shows it
     #[arg(long)]
     reason: Option<String>,
-    /// A time, a UTC date, or how long ago (2h)
-    #[arg(long, value_parser = super::past)]
-    since: Option<Time>,
-    #[arg(long, value_parser = super::past)]
-    until: Option<Time>,
+    #[command(flatten)]
+    span: Span,
 }
 
 impl Filters {
-    pub fn query(&self) -> Pairs {
-        query([
+    pub async fn query(&self, remote: &Remote) -> Result<Pairs> {
+        let own = query([
             ("tenant", self.tenant.clone()),
             ("type", self.r#type.clone()),
             ("reason", self.reason.as_deref().map(str::to_lowercase)),
-            ("since", self.since.map(|time| time.to_string())),
-            ("until", self.until.map(|time| time.to_string())),
-        ])
+        ]);
+        Ok([own, self.span.query(remote).await?].concat())
     }
 }
 
 #[derive(clap::Args)]
 pub struct MessageFilters {
+    /// Only the messages of this event
     #[arg(long, value_name = "ID")]
     event: Option<String>,
+    /// A recipient's id, or the address of one who has none
     #[arg(long)]
     recipient: Option<String>,
+    /// email, sms, push, slack, webhook or inbox
     #[arg(long)]
     channel: Option<String>,
     #[command(flatten)]
@@ -48,13 +52,13 @@ pub struct MessageFilters {
 }
 
 impl MessageFilters {
-    pub fn query(&self) -> Pairs {
+    pub async fn query(&self, remote: &Remote) -> Result<Pairs> {
         let own = query([
             ("eventId", self.event.clone()),
             ("recipient", self.recipient.clone()),
             ("channel", self.channel.as_deref().map(str::to_lowercase)),
         ]);
-        [own, self.rest.query()].concat()
+        Ok([own, self.rest.query(remote).await?].concat())
     }
 }
 

@@ -3,7 +3,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tocsin_core::{
     action::{Action, BY_AWS},
-    clock::{MINUTE, Time},
+    clock::MINUTE,
     key::{ApiKey, Role, Secret},
     lambda::aws,
     store::Beat,
@@ -12,6 +12,7 @@ use tocsin_core::{
 use crate::{
     output::{Output, plain},
     remote::{Remote, query, table_named},
+    when::When,
 };
 
 const COLUMNS: &[&str] = &["id", "name", "tenant", "role", "createdAt", "expiresAt", "revokedAt"];
@@ -33,11 +34,12 @@ pub enum Keys {
         /// Without this, the key has the scope of the key that makes it
         #[arg(long)]
         tenant: Option<String>,
+        /// What it is for. Shown in the audit trail
         #[arg(long)]
         name: Option<String>,
         /// A time, a UTC date, or how long from now (90d)
-        #[arg(long, value_parser = super::future)]
-        expires: Option<Time>,
+        #[arg(long)]
+        expires: Option<When>,
     },
     /// List keys
     List,
@@ -45,14 +47,15 @@ pub enum Keys {
     Expire {
         id: String,
         /// A time, a UTC date, or how long from now (24h)
-        #[arg(long, value_parser = super::future)]
-        at: Time,
+        #[arg(long)]
+        at: When,
     },
     /// Stop a key working, for good
     Revoke { id: String },
     /// Show the secret with which a webhook receiver verifies calls to its URL
     WebhookSecret {
         url: String,
+        /// The tenant, for a key that spans them [default: default]
         #[arg(long)]
         tenant: Option<String>,
         /// Make a new secret. The old one signs beside it for this long (24h)
@@ -73,14 +76,15 @@ impl Keys {
                 only("key", bootstrap(&table, is_named).await?)
             }
             Keys::Create { role, tenant, name, expires } => {
-                let expires = expires.map(|time| time.to_string());
+                let now = remote()?.now().await?;
+                let expires = expires.map(|when| when.after(now).to_string());
                 let request =
                     json!({"role": role, "tenant": tenant, "name": name, "expiresAt": expires});
                 only("key", remote()?.call(Method::POST, &["keys"], &request).await?);
             }
             Keys::List => output.table(remote()?.list(&["keys"], &[], usize::MAX).await?, COLUMNS),
             Keys::Expire { id, at } => {
-                let request = json!({"expiresAt": at.to_string()});
+                let request = json!({"expiresAt": at.after(remote()?.now().await?).to_string()});
                 output.table(
                     vec![remote()?.call(Method::PATCH, &["keys", &id], &request).await?],
                     COLUMNS,

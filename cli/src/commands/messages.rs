@@ -22,9 +22,10 @@ pub struct Messages {
 
 impl Messages {
     pub async fn run(self, output: Output) -> Result<()> {
-        let filters = [self.filters.query(), query([("status", self.status)])].concat();
-        let messages =
-            Remote::from_env()?.list(&["notifications"], &filters, self.limit.max(1)).await?;
+        let remote = Remote::from_env()?;
+        let filters =
+            [self.filters.query(&remote).await?, query([("status", self.status)])].concat();
+        let messages = remote.list(&["notifications"], &filters, self.limit.max(1)).await?;
         output.table(messages, COLUMNS);
         Ok(())
     }

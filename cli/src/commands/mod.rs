@@ -26,7 +26,6 @@ mod why;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tocsin_core::clock::{Clock, Period, SystemClock, Time};
 
 use crate::output::Output;
 
@@ -65,7 +64,7 @@ pub enum Command {
     Pause(pause::Pause),
     /// Lift a pause
     Resume(pause::Scope),
-    /// Count by tenant, date, type and channel
+    /// Count by tenant, date, type and channel, over whole UTC days
     Stats(reports::Stats),
     /// List what operators have done
     Audit(reports::Audit),
@@ -119,22 +118,4 @@ impl Command {
         }?;
         Ok(if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
-}
-
-/// A time, a UTC date, or how long ago.
-fn past(text: &str) -> Result<Time, String> {
-    moment(text, |now, period| now - period.0)
-}
-
-/// A time, a UTC date, or how long from now.
-fn future(text: &str) -> Result<Time, String> {
-    moment(text, |now, period| now + period.0)
-}
-
-fn moment(text: &str, relative: fn(Time, Period) -> Time) -> Result<Time, String> {
-    (text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()))
-        .or_else(|_| text.parse().map(|period| relative(SystemClock.now(), period)))
-        .map_err(|_: String| {
-            "expected a time (2027-01-31T09:00:00Z), a date, or a length (2h)".into()
-        })
 }

@@ -3,20 +3,23 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    output::{Output, plain},
+    output::{Output, plain, print},
     remote::Remote,
 };
 
 #[derive(clap::Args)]
 #[group(required = true)]
 pub struct Scope {
+    /// email, sms, push, slack, webhook or inbox
     #[arg(long)]
     channel: Option<String>,
+    /// Only this event type
     #[arg(long)]
     r#type: Option<String>,
+    /// Only in this tenant
     #[arg(long)]
     tenant: Option<String>,
-    /// The pause of everything
+    /// Every channel, type and tenant
     #[arg(long, conflicts_with_all = ["channel", "type", "tenant"])]
     all: bool,
 }
@@ -39,7 +42,13 @@ impl Scope {
     pub async fn resume(self, output: Output) -> Result<bool> {
         let remote = Remote::from_env()?;
         let job = remote.call(Method::POST, &["pauses", "resume"], &self.body()).await?;
-        super::jobs::follow(&remote, job, output).await
+        let is_done = super::jobs::follow(&remote, job, output).await?;
+        if !output.json {
+            for pause in remote.list(&["pauses"], &[], usize::MAX).await? {
+                print(&format!("Still paused: {}.", plain(&pause["holds"])));
+            }
+        }
+        Ok(is_done)
     }
 }
 

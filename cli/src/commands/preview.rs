@@ -1,6 +1,6 @@
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 use tocsin_core::{catalog, text::name_of};
 
@@ -11,6 +11,7 @@ use crate::output::{Output, plain};
 pub struct Preview {
     /// A file in a type's examples/
     example: PathBuf,
+    /// The catalog that it is in
     #[arg(long, value_name = "DIR", default_value = "catalog")]
     catalog: PathBuf,
     /// Without this, every locale that each rule has
@@ -23,6 +24,11 @@ pub struct Preview {
 
 impl Preview {
     pub fn run(self, output: Output) -> Result<()> {
+        ensure!(
+            self.catalog.is_dir(),
+            "there is no folder {}; pass --catalog",
+            self.catalog.display()
+        );
         let loaded = loaded(&self.catalog, None)?;
         let example = loaded.example_at(&self.example).with_context(|| {
             format!("{} is not an example in {}", self.example.display(), self.catalog.display())

@@ -1,19 +1,20 @@
 use std::{fs::File, path::PathBuf};
 
 use anyhow::{Context, Result};
-use tocsin_core::clock::{Clock, SystemClock, Time};
 
 use super::{filters::as_body, jobs::Manner};
 use crate::{
     output::Output,
     remote::{Format, Remote, query},
+    when::When,
 };
 
 #[derive(clap::Args)]
 pub struct Purge {
     /// What had finished by this time, UTC date, or this long ago (7d)
-    #[arg(long, value_parser = super::past)]
-    until: Time,
+    #[arg(long)]
+    until: When,
+    /// Only in this tenant
     #[arg(long)]
     tenant: Option<String>,
     /// First copy every record up to then into this new file, as JSON Lines
@@ -26,8 +27,9 @@ pub struct Purge {
 impl Purge {
     pub async fn run(self, output: Output) -> Result<bool> {
         let remote = Remote::from_env()?;
+        let now = remote.now().await?;
         // What finishes after the archive was begun may not be in it.
-        let until = self.until.min(SystemClock.now());
+        let until = self.until.before(now).min(now);
         let span = query([("until", Some(until.to_string())), ("tenant", self.tenant)]);
         if let Some(path) = &self.archive {
             let write = async {

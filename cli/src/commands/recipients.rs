@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tocsin_core::{
@@ -20,6 +20,7 @@ const STEP: usize = 200;
 pub struct Recipients {
     #[command(subcommand)]
     action: Action,
+    /// The tenant, for a key that spans them [default: default]
     #[arg(long, global = true)]
     tenant: Option<String>,
 }
@@ -59,8 +60,15 @@ impl Recipients {
                     .await?
             }
             Action::Erase { id } => {
+                let mut found = false;
                 for _ in 0..200 {
-                    if post(&["recipients", &id, "erase"], String::new()).await?["done"] == true {
+                    let erased = post(&["recipients", &id, "erase"], String::new()).await?;
+                    found |= erased["found"] == true;
+                    if erased["done"] == true {
+                        ensure!(
+                            found,
+                            "this tenant has nothing on `{id}`; check the id and --tenant"
+                        );
                         print("Erased.");
                         return Ok(true);
                     }

@@ -6,6 +6,7 @@ use super::filters::MessageFilters;
 use crate::{
     output::Output,
     remote::{Format, Remote, query},
+    when::Span,
 };
 
 const BREAKDOWN: &[&str] = &["notifications", "stats", "breakdown"];
@@ -15,34 +16,34 @@ pub struct Stats {
     /// Any of tenant, date, type and channel, with commas between
     #[arg(long, value_delimiter = ',')]
     by: Vec<String>,
+    /// Only in this tenant
     #[arg(long)]
     tenant: Option<String>,
+    /// Only this event type
     #[arg(long)]
     r#type: Option<String>,
+    /// email, sms, push, slack, webhook or inbox
     #[arg(long)]
     channel: Option<String>,
-    /// A UTC date, or how long ago (7d). Counts are by whole days
-    #[arg(long, value_parser = super::past)]
-    since: Option<tocsin_core::clock::Time>,
-    #[arg(long, value_parser = super::past)]
-    until: Option<tocsin_core::clock::Time>,
+    #[command(flatten)]
+    span: Span,
 }
 
 impl Stats {
     pub async fn run(self, output: Output) -> Result<()> {
         let by: Vec<_> = self.by.iter().map(|name| name.trim().to_lowercase()).collect();
-        let asked = query([
+        let remote = Remote::from_env()?;
+        let mut asked = query([
             ("by", Some(by.join(","))),
             ("tenant", self.tenant),
             ("type", self.r#type),
             ("channel", self.channel),
-            ("since", self.since.map(|time| time.to_string())),
-            ("until", self.until.map(|time| time.to_string())),
         ]);
+        asked.extend(self.span.query(&remote).await?);
         let counts =
             ["events", "messages", "attempts", "sent", "failed", "skipped", "cancelled", "read"];
         let columns: Vec<_> = by.iter().map(String::as_str).chain(counts).collect();
-        output.table(Remote::from_env()?.list(BREAKDOWN, &asked, usize::MAX).await?, &columns);
+        output.table(remote.list(BREAKDOWN, &asked, usize::MAX).await?, &columns);
         Ok(())
     }
 }
@@ -52,6 +53,7 @@ pub struct Audit {
     /// Only what this key asked for, by its id
     #[arg(long, value_name = "KEY")]
     by: Option<String>,
+    /// Only in this tenant
     #[arg(long)]
     tenant: Option<String>,
     /// The most to show
@@ -97,6 +99,7 @@ pub struct Export {
     list: List,
     #[arg(long, value_enum, default_value = "csv")]
     format: Format,
+    /// For messages, only those with this status
     #[arg(long)]
     status: Option<String>,
     /// For stats, what to break them down by; for the audit trail, a key's id
@@ -122,9 +125,11 @@ impl Export {
             List::Pauses => &["pauses"],
             List::Keys => &["keys"],
         };
+        let remote = Remote::from_env()?;
         let asked =
-            [self.filters.query(), query([("status", self.status), ("by", self.by)])].concat();
+            [self.filters.query(&remote).await?, query([("status", self.status), ("by", self.by)])]
+                .concat();
         let format = if output.json { Format::Jsonl } else { self.format };
-        Remote::from_env()?.print_all(path, &asked, format).await
+        remote.print_all(path, &asked, format).await
     }
 }

@@ -13,7 +13,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Retry {
     /// One message, to attempt now, past any breaker, pause or quiet hours
-    #[arg(conflicts_with_all = ["MessageFilters", "Filters", "all", "Manner"])]
+    #[arg(conflicts_with_all = ["MessageFilters", "Filters", "Span", "all", "Manner"])]
     id: Option<String>,
     /// Send that message again even though it was sent
     #[arg(long, requires = "id")]
@@ -29,7 +29,8 @@ pub struct Retry {
 
 impl Retry {
     pub async fn run(self, output: Output) -> Result<bool> {
-        let (remote, filters) = (Remote::from_env()?, self.filters.query());
+        let remote = Remote::from_env()?;
+        let filters = self.filters.query(&remote).await?;
         let Some(id) = &self.id else {
             let is_meant = self.all || self.manner.dry_run || !filters.is_empty();
             ensure!(is_meant, "say which to retry: an id, filters, or --all");

@@ -9,6 +9,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Status {
+    /// Only in this tenant
     #[arg(long)]
     tenant: Option<String>,
 }

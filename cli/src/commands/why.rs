@@ -13,6 +13,7 @@ pub struct Why {
     /// Show only this person's messages
     #[arg(long)]
     recipient: Option<String>,
+    /// Only in this tenant
     #[arg(long)]
     tenant: Option<String>,
 }

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::{
     App, Body, MAX_ROWS, Operate, Problem, Read, Result, Routes,
-    list::{Listing, Paging, Unfiltered},
+    list::{Listing, Paging},
     request::Id,
 };
 use crate::{
@@ -30,13 +30,7 @@ struct GroupMember {
     get, path = "/groups/{id}/members", security(("key" = ["read"])), params(("id" = String, Path), Paging),
     responses((status = 200, content((Vec<GroupMember> = "application/json"), (String = "text/csv")))),
 )]
-async fn members(
-    app: App,
-    caller: Read,
-    Id(group): Id,
-    listing: Listing,
-    _: Unfiltered,
-) -> Result<Response> {
+async fn members(app: App, caller: Read, Id(group): Id, listing: Listing) -> Result<Response> {
     let walk = Walk::forwards([Membership::feed(caller.one_tenant(), &group)]);
     let member = |_: &Hit, row: &Row| {
         Ok([GroupMember { id: row.decode::<Membership>()?.into_value().recipient }])

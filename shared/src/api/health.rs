@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 use super::{App, Read, Result, Routes, Stamp};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(alive)).routes(routes!(report))
+    Routes::new().routes(routes!(alive)).routes(routes!(clock)).routes(routes!(report))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -20,6 +20,19 @@ struct Alive {
 #[utoipa::path(get, path = "/health", responses((status = 200, body = Alive)))]
 async fn alive() -> Json<Alive> {
     Json(Alive { status: "ok" })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Now {
+    now: Stamp,
+}
+
+/// Tell the time by the stack's own clock.
+#[utoipa::path(
+    get, path = "/clock", security(("key" = ["read"])), responses((status = 200, body = Now)),
+)]
+async fn clock(app: App, _: Read) -> Json<Now> {
+    Json(Now { now: Stamp(app.now()) })
 }
 
 #[derive(Serialize, ToSchema)]

@@ -37,15 +37,14 @@ pub(super) fn routes() -> Routes {
 }
 
 pub(super) fn router(pipeline: Arc<Pipeline>) -> Router<Arc<Pipeline>> {
-    let (router, document) = routes().split_for_parts();
+    let routes = routes();
+    let paths: Vec<_> = routes.get_openapi().paths.paths.keys().cloned().collect();
     let preflight = |router: Router<_>, path: &String| {
         router.route(path, axum::routing::options(StatusCode::NO_CONTENT))
     };
-    document
-        .paths
-        .paths
-        .keys()
-        .fold(router, preflight)
+    paths
+        .iter()
+        .fold(super::request::strict(routes), preflight)
         .layer(middleware::from_fn_with_state(pipeline, cors))
 }
 

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::{
     App, Caller, Operate, Problem, Read, Result, Routes, Stamp, TIME_LIMIT,
     forecast::ForecastView,
-    list::{Listing, Paging, Unfiltered},
+    list::{Listing, Paging},
     request::Id,
 };
 use crate::{
@@ -121,7 +121,7 @@ pub(super) async fn repair<const ROLE: u8>(
     get, path = "/jobs", operation_id = "list_jobs", security(("key" = ["read"])), params(Paging),
     responses((status = 200, content((Vec<JobView> = "application/json"), (String = "text/csv")))),
 )]
-async fn list(app: App, caller: Read, listing: Listing, _: Unfiltered) -> Result<Response> {
+async fn list(app: App, caller: Read, listing: Listing) -> Result<Response> {
     let page = app.jobs(caller.tenant.as_deref(), listing.from.as_ref(), listing.take).await?;
     Ok(listing.respond(page.map(JobView::from)))
 }

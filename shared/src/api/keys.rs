@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::{
     Admin, App, Body, Problem, Result, Routes, Stamp,
-    list::{Listing, Paging, Unfiltered},
+    list::{Listing, Paging},
     request::Id,
 };
 use crate::{
@@ -94,7 +94,7 @@ async fn create(
     params(Paging),
     responses((status = 200, content((Vec<KeyView> = "application/json"), (String = "text/csv")))),
 )]
-async fn list(app: App, caller: Admin, listing: Listing, _: Unfiltered) -> Result<Response> {
+async fn list(app: App, caller: Admin, listing: Listing) -> Result<Response> {
     let walk = Walk::newest_first([List::Keys.feed(caller.tenant.as_deref())]);
     let visible = |_: &Hit, row: &Row| {
         let key = row.decode::<ApiKey>()?.into_value();

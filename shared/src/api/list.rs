@@ -28,13 +28,6 @@ pub(super) struct Paging {
     tenant: Option<String>,
 }
 
-/// For a list that has no filters, so that one is refused and does not seem to match everything.
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NoFilter {}
-
-pub(super) type Unfiltered = super::Params<NoFilter>;
-
 pub(super) struct Listing<const DEFAULT: i64 = 100, const MAX: i64 = 500> {
     pub take: usize,
     pub from: Option<Cursor>,

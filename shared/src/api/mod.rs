@@ -60,12 +60,12 @@ const TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(28);
 
 /// What `ingest` serves: `/events` and everything below it.
 pub fn ingest(pipeline: Arc<Pipeline>) -> Router {
-    Router::from(events::routes()).with_state(pipeline)
+    request::strict(events::routes()).with_state(pipeline)
 }
 
 /// What `admin` serves.
 pub fn admin(worker: Arc<Worker>) -> Router {
-    Router::from(admin_routes())
+    request::strict(admin_routes())
         .merge(inbox::router(worker.pipeline.clone()))
         .merge(pages::router())
         .merge(console::router())

@@ -6,9 +6,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
-    App, Body, Caller, Operate, Problem, Read, Result, Routes, Stamp,
-    jobs::JobView,
-    list::{Listing, Unfiltered},
+    App, Body, Caller, Operate, Problem, Read, Result, Routes, Stamp, jobs::JobView, list::Listing,
 };
 use crate::{
     channel::Channel,
@@ -59,7 +57,7 @@ impl PauseView {
     get, path = "/pauses", operation_id = "list_pauses", security(("key" = ["read"])),
     responses((status = 200, content((Vec<PauseView> = "application/json"), (String = "text/csv")))),
 )]
-async fn list(app: App, caller: Read, listing: Listing, _: Unfiltered) -> Result<Response> {
+async fn list(app: App, caller: Read, listing: Listing) -> Result<Response> {
     let items = app.pauses(caller.tenant.as_deref()).await?;
     Ok(listing.respond(Page { items, next: None }.map(|pause| PauseView::of(pause, &caller))))
 }

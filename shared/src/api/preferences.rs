@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::{
     App, Body, Operate, Problem, Read, Result, Routes, Stamp,
-    list::{Listing, Paging, Unfiltered},
+    list::{Listing, Paging},
     request::Id,
 };
 use crate::{
@@ -72,7 +72,7 @@ impl From<Suppression> for SuppressionView {
     get, path = "/suppressions", operation_id = "list_suppressions", security(("key" = ["read"])), params(Paging),
     responses((status = 200, content((Vec<SuppressionView> = "application/json"), (String = "text/csv")))),
 )]
-async fn list(app: App, caller: Read, listing: Listing, _: Unfiltered) -> Result<Response> {
+async fn list(app: App, caller: Read, listing: Listing) -> Result<Response> {
     let walk = Walk::newest_first([List::Suppressions.feed(caller.tenant.as_deref())]);
     let visible = |_: &Hit, row: &Row| {
         let entry = row.decode::<Suppression>()?.into_value();

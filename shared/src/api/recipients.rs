@@ -8,12 +8,13 @@ use utoipa_axum::routes;
 
 use super::{
     Admin, App, Body, Operate, Problem, Read, Result, Routes, Stamp, TIME_LIMIT, Text,
-    list::{Listing, Paging, Unfiltered},
+    list::{Listing, Paging},
     request::Id,
 };
 use crate::{
     action::person,
     clock::Period,
+    pipeline::Erased,
     recipient::{Address, Patch, QuietHours, Recipient, SheetRow, read_sheet},
     store::{Hit, List, Row, StoredRecipient, Walk},
     text::{check_name, count},
@@ -84,7 +85,7 @@ impl From<StoredRecipient> for RecipientView {
     params(Paging),
     responses((status = 200, content((Vec<RecipientView> = "application/json"), (String = "text/csv")))),
 )]
-async fn list(app: App, caller: Read, listing: Listing, _: Unfiltered) -> Result<Response> {
+async fn list(app: App, caller: Read, listing: Listing) -> Result<Response> {
     let walk = Walk::newest_first([List::Recipients.feed(caller.tenant.as_deref())]);
     let visible = |_: &Hit, row: &Row| {
         let stored = row.decode::<StoredRecipient>()?.into_value();
@@ -230,12 +231,6 @@ async fn import(app: App, caller: Operate, Text(text): Text) -> Result<Json<Impo
     Ok(Json(Imported { imported: stored.len(), errors }))
 }
 
-#[derive(Serialize, ToSchema)]
-struct Erased {
-    /// If false, work under way or the time limit got in the way: ask again.
-    done: bool,
-}
-
 /// Erase a person: delete them, and remove their addresses and content from all that is stored.
 #[utoipa::path(
     post, path = "/recipients/{id}/erase", security(("key" = ["admin"])), params(("id" = String, Path)),
@@ -243,7 +238,5 @@ struct Erased {
 )]
 async fn erase(app: App, caller: Admin, Id(id): Id) -> Result<Json<Erased>> {
     caller.act(&app, Some(caller.one_tenant()), "erase", person(&id)).await?;
-    Ok(Json(Erased {
-        done: app.erase(caller.one_tenant(), &id, app.now() + TIME_LIMIT / 2).await?,
-    }))
+    Ok(Json(app.erase(caller.one_tenant(), &id, app.now() + TIME_LIMIT / 2).await?))
 }

@@ -1,16 +1,28 @@
 //! Reads paths, queries and bodies. What is not understood is refused, so that a mistyped filter
 //! never matches everything.
 
+use std::sync::Arc;
+
 use axum::{
+    Router,
     body::Bytes,
-    extract::{FromRequest, FromRequestParts, Path, Query, Request},
-    http::{Uri, request::Parts},
+    extract::{FromRequest, FromRequestParts, MatchedPath, Path, Query, Request},
+    http::{Method, Uri, request::Parts},
+    middleware::map_request,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::form_urlencoded;
+use utoipa::openapi::{
+    RefOr,
+    path::{Operation, ParameterIn},
+};
 
-use super::{Problem, Result};
-use crate::{clock::Time, text::without_bom};
+use super::{Problem, Result, Routes};
+use crate::{
+    clock::Time,
+    pipeline::Pipeline,
+    text::{suggestion, without_bom},
+};
 
 /// A time, as RFC 3339.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, utoipa::ToSchema)]
@@ -45,6 +57,44 @@ pub(super) fn query_string(pairs: impl Iterator<Item = (String, String)>) -> Str
     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 
+/// Query parameters that any route takes.
+const COMMON: [&str; 3] = ["tenant", "take", "after"];
+
+/// Has each route that needs a key or a token refuse query parameters that it does not document.
+/// Otherwise `?dryRun=true`, which belongs in the body, would start a real repair.
+pub(super) fn strict(routes: Routes) -> Router<Arc<Pipeline>> {
+    let (router, document) = routes.split_for_parts();
+    let paths = Arc::new(document.paths);
+    router.route_layer(map_request(move |path: MatchedPath, request: Request| {
+        let item = paths.get_path_item(path.as_str());
+        let operation = item.and_then(|item| match *request.method() {
+            Method::POST => item.post.as_ref(),
+            Method::PUT => item.put.as_ref(),
+            Method::PATCH => item.patch.as_ref(),
+            Method::DELETE => item.delete.as_ref(),
+            _ => item.get.as_ref(),
+        });
+        let guarded = operation.filter(|operation| operation.security.is_some());
+        let checked = guarded.map_or(Ok(()), |operation| check_query(operation, request.uri()));
+        std::future::ready(checked.map(|()| request))
+    }))
+}
+
+fn check_query(operation: &Operation, uri: &Uri) -> Result<()> {
+    let own = operation.parameters.iter().flatten().filter_map(|parameter| match parameter {
+        RefOr::T(it) if it.parameter_in == ParameterIn::Query => Some(it.name.as_str()),
+        _ => None,
+    });
+    let known = || own.clone().chain(COMMON);
+    match query_pairs(uri).find(|(name, _)| known().all(|known| known != name)) {
+        Some((name, _)) => {
+            let hint = suggestion(&name, known());
+            Err(Problem::bad_request(format!("this route has no query parameter `{name}`{hint}")))
+        }
+        None => Ok(()),
+    }
+}
+
 /// A route's own query parameters.
 pub struct Params<T>(pub T);
 
@@ -53,7 +103,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let own = query_pairs(&parts.uri).filter_map(|(key, value)| match key.as_str() {
-            "tenant" | "take" | "after" => None,
+            name if COMMON.contains(&name) => None,
             "status" | "channel" | "reason" | "force" | "operators" => {
                 Some((key, value.to_lowercase()))
             }

@@ -5,10 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{
-    App, Body, Params, Problem, Publish, Read, Result, Routes, Stamp,
-    list::{Listing, Unfiltered},
-};
+use super::{App, Body, Params, Problem, Publish, Read, Result, Routes, Stamp, list::Listing};
 use crate::{
     catalog::{Content, Example, Preview, Source},
     channel::Channel,
@@ -72,7 +69,7 @@ fn examples_of<'a>(
     get, path = "/event-types", security(("key" = ["read"])),
     responses((status = 200, content((Vec<TypeView> = "application/json"), (String = "text/csv")))),
 )]
-async fn event_types(app: App, caller: Read, listing: Listing, _: Unfiltered) -> Result<Response> {
+async fn event_types(app: App, caller: Read, listing: Listing) -> Result<Response> {
     let activity = app.activity(caller.tenant.as_deref()).await?.into_iter();
     let items = activity.map(|activity| TypeView {
         r#type: activity.event_type.name.clone(),

@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::{
     Admin, App, Body, Problem, Read, Result, Routes,
-    list::{Listing, Paging, Unfiltered},
+    list::{Listing, Paging},
     request::Id,
 };
 use crate::{
@@ -35,7 +35,7 @@ struct TenantName {
     get, path = "/tenants", operation_id = "list_tenants", security(("key" = ["read"])), params(Paging),
     responses((status = 200, content((Vec<TenantName> = "application/json"), (String = "text/csv")))),
 )]
-async fn list(app: App, caller: Read, listing: Listing, _: Unfiltered) -> Result<Response> {
+async fn list(app: App, caller: Read, listing: Listing) -> Result<Response> {
     let page = match caller.tenant {
         Some(own) => Page { items: vec![own], next: None },
         None => app.tenants(listing.from.as_ref(), listing.take).await?.map(|(id, _)| id),

@@ -14,7 +14,7 @@ pub enum Retry {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum RetryRefused {
-    #[error("this message was sent; pass force=true to send it again")]
+    #[error("this message was sent; only a forced retry sends it again")]
     Sent,
     #[error("this message is in the inbox, which never repeats")]
     InInbox,

@@ -13,40 +13,65 @@ use crate::{
     text::shorten,
 };
 
+#[derive(serde::Serialize, utoipa::ToSchema)]
+pub struct Erased {
+    /// If false, work under way or the time limit got in the way: ask again.
+    done: bool,
+    /// Whether this request found anything of theirs.
+    found: bool,
+}
+
+impl Erased {
+    /// Notes one thing of theirs.
+    fn add(&mut self, is_erased: bool) {
+        (self.found, self.done) = (true, self.done && is_erased);
+    }
+}
+
 impl Pipeline {
-    /// False if work under way, or the time limit, got in the way; asking again carries on.
-    pub async fn erase(&self, tenant: &str, id: &str, until: Time) -> Result<bool> {
-        let (id, traces) = self.traces_of(tenant, id, until).await?;
+    pub async fn erase(&self, tenant: &str, id: &str, until: Time) -> Result<Erased> {
+        let stored = self.table.recipient(tenant, id).await?.map(|it| it.into_value().recipient);
+        let mut erased = Erased { done: true, found: stored.is_some() };
+        let (id, traces) = self.traces_of(tenant, id, stored, until).await?;
+        self.erase_from_dead_letters(tenant, &traces, &mut erased).await?;
+        self.erase_from_suppressions(tenant, &traces, &mut erased).await?;
         // Their own id last: it is what leads to the rest if this must be asked again.
-        self.erase_from_dead_letters(tenant, &traces).await?;
-        self.erase_from_suppressions(tenant, &traces).await?;
         let until = until.max(self.now() + SECOND * 2);
         for name in traces.aliases().iter().filter(|alias| **alias != id).chain([&id]) {
-            let (mut from, mut is_done) = (None, true);
+            let mut from = None;
             loop {
                 let row = |_: &Hit, row: &Row| Ok([row.clone()]);
                 let page = self.table.page(about(tenant, name), from.as_ref(), 100, row).await?;
                 for row in &page.items {
-                    is_done &= self.erase_from(row, tenant, (name, *name == id), &traces).await?;
+                    if is_theirs(row, tenant, (name, *name == id), &traces)? {
+                        erased.add(self.erase_from(row, &traces).await?);
+                    }
                 }
                 from = page.next;
                 if from.is_none() || self.now() >= until {
                     break;
                 }
             }
-            if !is_done || from.is_some() {
-                return Ok(false);
+            if !erased.done || from.is_some() {
+                return Ok(Erased { done: false, ..erased });
             }
         }
-        self.table.delete_recipient(tenant, &id).await.map(|()| true)
+        self.table.delete_recipient(tenant, &id).await?;
+        Ok(erased)
     }
 
     /// The id that they go by, and what the table knows them by.
-    async fn traces_of(&self, tenant: &str, id: &str, until: Time) -> Result<(String, Traces)> {
+    async fn traces_of(
+        &self,
+        tenant: &str,
+        id: &str,
+        stored: Option<Recipient>,
+        until: Time,
+    ) -> Result<(String, Traces)> {
         let (mut id, mut traces) = (id.to_owned(), Traces::default());
         let as_address = Address::any(&id).ok();
-        match (self.table.recipient(tenant, &id).await?, &as_address) {
-            (Some(stored), _) => traces.learn(&stored.recipient),
+        match (stored, &as_address) {
+            (Some(stored), _) => traces.learn(&stored),
             // An inline recipient without an id goes by an address.
             (None, Some(address)) => id = address.identity(),
             _ => {}
@@ -71,28 +96,12 @@ impl Pipeline {
         Ok((id, traces))
     }
 
-    async fn erase_from(
-        &self,
-        row: &Row,
-        tenant: &str,
-        (name, is_id): (&str, bool),
-        traces: &Traces,
-    ) -> Result<bool> {
+    /// False if work under way got in the way.
+    async fn erase_from(&self, row: &Row, traces: &Traces) -> Result<bool> {
         if Kind::of(&row.key).is_none() {
-            let membership = row.decode::<Membership>()?;
-            if is_id && membership.tenant == tenant && membership.recipient == name {
-                self.table.delete(&row.key).await?;
-            }
-            return Ok(true);
+            return self.table.delete(&row.key).await.map(|()| true);
         }
         let mut record = row.decode::<Record>()?;
-        let is_theirs = match is_id {
-            true => record.message.as_ref().is_none_or(|message| message.recipient() == name),
-            false => inline(&record, tenant, name).is_some_and(|other| traces.could_be(other)),
-        };
-        if record.event.tenant != tenant || !is_theirs {
-            return Ok(true);
-        }
         if record.message.as_ref().is_some_and(|message| message.status() == Status::Sending) {
             return Ok(false);
         }
@@ -133,7 +142,12 @@ impl Pipeline {
         Ok(is_saved)
     }
 
-    async fn erase_from_dead_letters(&self, tenant: &str, traces: &Traces) -> Result<()> {
+    async fn erase_from_dead_letters(
+        &self,
+        tenant: &str,
+        traces: &Traces,
+        erased: &mut Erased,
+    ) -> Result<()> {
         let lists = [List::DeadLetters, List::ClosedLetters].map(|list| list.feed(Some(tenant)));
         let (walk, mut from) = (Walk::forwards(lists), None);
         let ours = |_: &Hit, row: &Row| {
@@ -142,7 +156,7 @@ impl Pipeline {
         loop {
             let page = self.table.page(walk.clone(), from.as_ref(), 100, ours).await?;
             for mut letter in page.items {
-                self.erase_from_letter(&mut letter, traces).await?;
+                self.erase_from_letter(&mut letter, traces, erased).await?;
             }
             from = page.next;
             if from.is_none() {
@@ -155,6 +169,7 @@ impl Pipeline {
         &self,
         letter: &mut Stored<DeadLetter>,
         traces: &Traces,
+        erased: &mut Erased,
     ) -> Result<()> {
         let (body, latest) = (self.body_of(letter).await?, self.body_to_replay(letter).await?);
         if !traces.are_in(&body) && !traces.are_in(&latest) {
@@ -167,7 +182,8 @@ impl Pipeline {
             correction.body = chunks.add_text(&traces.removed_from_text(&latest));
         }
         let kept: Vec<_> = letter.blobs().cloned().collect();
-        self.replace_blobs(letter, chunks, &kept).await.map(drop)
+        erased.add(self.replace_blobs(letter, chunks, &kept).await?);
+        Ok(())
     }
 
     async fn replace_blobs<T: Item>(
@@ -185,9 +201,15 @@ impl Pipeline {
     }
 
     /// Opt-outs and suppressions stay, under hashes, so that the person is still left alone.
-    async fn erase_from_suppressions(&self, tenant: &str, traces: &Traces) -> Result<()> {
+    async fn erase_from_suppressions(
+        &self,
+        tenant: &str,
+        traces: &Traces,
+        erased: &mut Erased,
+    ) -> Result<()> {
         for address in traces.addresses().collect::<Vec<_>>() {
             if let Some(mut entry) = self.table.suppression(tenant, &address.fingerprint()).await? {
+                erased.found |= entry.address.is_some();
                 let blank = |entry: &mut crate::preferences::Suppression| {
                     entry.detail.clear();
                     entry.address.take().is_some()
@@ -201,6 +223,24 @@ impl Pipeline {
 
 fn about(tenant: &str, name: &str) -> Walk {
     Walk::forwards(List::all_about(name).map(|list| list.feed(Some(tenant))))
+}
+
+/// Whether a record or a membership that is listed under `name`, their id or an alias, is theirs.
+fn is_theirs(
+    row: &Row,
+    tenant: &str,
+    (name, is_id): (&str, bool),
+    traces: &Traces,
+) -> Result<bool> {
+    let Some(record) = row.record()? else {
+        let membership = row.decode::<Membership>()?;
+        return Ok(is_id && membership.tenant == tenant && membership.recipient == name);
+    };
+    Ok(record.event.tenant == tenant
+        && match is_id {
+            true => record.message.as_ref().is_none_or(|message| message.recipient() == name),
+            false => inline(&record, tenant, name).is_some_and(|other| traces.could_be(other)),
+        })
 }
 
 /// The recipient that `record` has written out, if they go by `name`.

@@ -50,6 +50,7 @@ pub use admit::{Admission, Receipt};
 use cache::Cache;
 pub use causes::{Cause, Group};
 pub use consume::QueueRecord;
+pub use erase::Erased;
 pub use examine::{Examined, Original, Piece, Verdict};
 pub use forecast::{Forecast, Prospect};
 use futures_util::FutureExt;

@@ -46,13 +46,11 @@ impl Shift<'_> {
         let earlier: Vec<_> = records.iter().map(|record| record.message()).collect();
         let unneeded = |why| Err(Stop::skip(Reason::NotNeeded, why));
         let later = || self.look_again(message, Reason::Following);
-        let wait = |until| {
-            Err(Stop::Wait(
-                Reason::Following
-                    .because("it goes only if an earlier message does not get through"),
-                until,
-            ))
-        };
+        let why = Reason::Following.because(match follows.unread_after {
+            Some(_) => "it goes only if an earlier message stays unread",
+            None => "it goes only if an earlier message does not get through",
+        });
+        let wait = |until| Err(Stop::Wait(why.clone(), until));
         // The rest are still being recorded, or else have expired long ago.
         if earlier.len() < follows.messages.len() && self.now().since(message.created) < HOUR * 24 {
             return wait(later());

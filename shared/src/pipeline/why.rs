@@ -2,7 +2,7 @@
 //! cost does not grow with the table.
 
 use futures_util::future::try_join_all;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Pipeline;
 use crate::{
@@ -232,7 +232,7 @@ impl Pipeline {
             .into_iter()
             .flat_map(|it| [&it.email, &it.webhook_url, &it.push_endpoint]);
         let mut suppressions = Vec::new();
-        for written in known.flatten().chain([&question.id]).collect::<Vec<_>>() {
+        for written in known.flatten().chain([&question.id]).collect::<IndexSet<_>>() {
             if let Ok(address) = Address::any(written) {
                 let entry = self.table.suppression(tenant, &address.fingerprint()).await?;
                 suppressions.extend(entry.map(Stored::into_value));

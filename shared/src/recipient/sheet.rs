@@ -54,9 +54,10 @@ fn plain(name: &str) -> String {
 fn field_named(name: &str) -> Result<Option<&'static str>, String> {
     match Recipient::FIELDS.into_iter().chain(["tenant"]).find(|field| plain(field) == plain(name))
     {
-        None if plain(name) != IGNORED => {
-            Err(format!("a recipient has no `{name}`{}", suggestion(name, Recipient::FIELDS)))
-        }
+        None if plain(name) != IGNORED => Err(format!(
+            "`{name}` is not a field of a recipient{}",
+            suggestion(name, Recipient::FIELDS)
+        )),
         field => Ok(field),
     }
 }

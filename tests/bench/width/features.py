@@ -148,7 +148,9 @@ def stored(stack: Stack, size: int, timed: Timer) -> None:
 
 def console(stack: Stack, event_id: str, timed: Timer) -> None:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-quic"]
+        )
         context = browser.new_context(base_url=stack.url)
         context.request.post("/console/session", headers={"Authorization": f"Bearer {KEY}"})
         for route in ["overview", f"search?id={event_id}", "messages", "failures", "map", "mail"]:

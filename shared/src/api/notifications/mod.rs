@@ -14,7 +14,7 @@ pub(super) use view::{HIDDEN, MessageView};
 
 use super::{
     App, Caller, Operate, Params, Problem, Read, Result, Routes, Stamp,
-    list::{Listing, Paging, Unfiltered},
+    list::{Listing, Paging},
     request::Id,
 };
 use crate::{
@@ -125,13 +125,7 @@ async fn show(app: App, caller: Read, id: Id) -> Result<Json<MessageView>> {
     params(("id" = String, Path)),
     responses((status = 200, content((Vec<AttemptView> = "application/json"), (String = "text/csv")))),
 )]
-async fn attempts(
-    app: App,
-    caller: Read,
-    id: Id,
-    listing: Listing,
-    _: Unfiltered,
-) -> Result<Response> {
+async fn attempts(app: App, caller: Read, id: Id, listing: Listing) -> Result<Response> {
     let items = AttemptView::all_of(&*find(&app, &caller, id).await?);
     Ok(listing.respond(Page { items, next: None }))
 }
