@@ -115,6 +115,19 @@ async fn each_event_is_in_one_digest_though_flushes_race_and_events_arrive_meanw
 }
 
 #[tokio::test]
+async fn what_a_full_digest_leaves_over_follows_at_once() {
+    let app = App::with(&[event_file("Note", "", &digest_rule("10m"))]).await;
+    let large = [("/data/text", json!("x".repeat(900_000)))];
+    for id in 0..13 {
+        app.publish(with(note(&id.to_string(), "a"), &large)).await;
+    }
+    app.advance("10m").await;
+    app.advance("5s").await;
+    let told = sorted(column(&app.sent().await, "text"));
+    assert_eq!(told, ["0 1 2 3 ", "12 ", "4 5 6 7 ", "8 9 10 11 "]);
+}
+
+#[tokio::test]
 async fn a_throttle_counts_for_each_recipient_over_a_sliding_window() {
     let app = App::with_rule("'email'", "throttle = { limit = 2, per = '1h' }").await;
     for (id, name, fate, then) in [

@@ -2,9 +2,9 @@
 //! The first to come due carries the digest: it absorbs the others, in transactions that end them as
 //! they are added to it. So each event is in exactly one digest, whoever flushes, and however often.
 
-use super::{Shift, clear::Stop};
+use super::{Shift, clear::Stop, tolerate};
 use crate::{
-    clock::{HOUR, SECOND},
+    clock::{HOUR, SECOND, Time},
     event::Record,
     message::{Carried, Message, Reason, Status},
     store::{Item, Member, Race, Stored},
@@ -20,6 +20,10 @@ const STEP: usize = 50;
 fn is_gathering(message: &Message) -> bool {
     message.status() == Status::Pending
         && message.carried.as_ref().is_none_or(|carried| !carried.sealed)
+}
+
+fn is_closed(message: &Message, now: Time) -> bool {
+    message.intent.terms.not_before.is_none_or(|closes| closes <= now)
 }
 
 impl Shift<'_> {
@@ -64,7 +68,7 @@ impl Shift<'_> {
                 .clone()
                 .unwrap_or(Carried { bytes: size(record.message()), ..Carried::default() });
             carried.sealed = members.len() < STEP;
-            let (mut writes, mut leaving) = (Vec::new(), Vec::new());
+            let (mut writes, mut leaving, mut left_over) = (Vec::new(), Vec::new(), None);
             for member in members.iter().filter(|member| member.record != ours.record) {
                 let other =
                     others.get(&member.record).map(|row| row.decode::<Record>()).transpose()?;
@@ -77,7 +81,7 @@ impl Shift<'_> {
                 let is_full = carried.events.len() + 1 == MAX_EVENTS
                     || carried.bytes + size(other.message()) > MAX_BYTES;
                 if is_full || other.message().created > closes {
-                    carried.sealed = true;
+                    (carried.sealed, left_over) = (true, is_full.then_some(other));
                     break;
                 }
                 if other.message().carried.is_none() {
@@ -100,6 +104,12 @@ impl Shift<'_> {
             leaving.extend(sealed.then(|| ours.key()));
             futures_util::future::try_join_all(leaving.iter().map(|key| self.table.delete(key)))
                 .await?;
+            if let Some(mut next) = left_over.filter(|next| is_closed(next.message(), self.now())) {
+                tolerate(
+                    "wake the next digest",
+                    self.pipeline.wake(&mut next, Reason::Digest).await,
+                );
+            }
             if sealed {
                 return Ok(());
             }

@@ -17,6 +17,7 @@ use crate::template::Index;
 
 pub struct Meter {
     database: Database,
+    _folder: tempfile::TempDir,
     indexes: Vec<Index>,
     pub units: Units,
     /// How long it has spent answering.
@@ -59,10 +60,15 @@ impl Table for Meter {
 
 impl Meter {
     pub fn new(indexes: &[Index]) -> Result<Self> {
-        let database = Database::memory()?;
+        // In memory, each of SQLite's commits takes longer the more pages there are.
+        let folder = tempfile::tempdir()?;
+        let database = Database::new(&folder.path().join("table").to_string_lossy())?;
+        // Syncs at checkpoints, and not at each commit.
+        database.disable_bulk_loading()?;
         database.create_table(from_value(definition(indexes))?)?;
         Ok(Meter {
             database,
+            _folder: folder,
             indexes: indexes.to_vec(),
             units: Units::default(),
             busy: Duration::ZERO,
