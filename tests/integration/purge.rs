@@ -55,7 +55,7 @@ async fn a_purged_event_is_still_a_repeat_or_a_conflict_and_unfinished_work_stay
 }
 
 #[tokio::test]
-async fn a_digest_that_is_still_being_tried_keeps_its_events() {
+async fn a_digest_that_was_not_sent_keeps_its_events() {
     let app = App::with_rule("'email'", "digest = { window = '1m' }").await;
     for id in ["first", "second"] {
         app.enqueue(with(note(id, "ada"), &[("/data/to/email", json!("ada@fail.test"))])).await;
@@ -67,10 +67,8 @@ async fn a_digest_that_is_still_being_tried_keeps_its_events() {
     app.advance("3h").await;
     let dry_run = json!({"until": app.stack.now().to_string(), "dryRun": true});
     let kept = app.post("/purge", dry_run).await.expect(200)["preview"].take();
-    assert_eq!(column(kept.as_array().unwrap(), "eventId"), ["second"]);
-    purge(&app).await;
-    purge(&app).await;
-    assert!(app.list("/archive").await.is_empty());
+    assert_eq!(column(kept.as_array().unwrap(), "eventId"), ["first", "second"]);
+    assert_eq!(purge(&app).await["changed"], 0);
 }
 
 #[tokio::test(start_paused = true)]

@@ -115,16 +115,16 @@ async fn each_event_is_in_one_digest_though_flushes_race_and_events_arrive_meanw
 }
 
 #[tokio::test]
-async fn what_a_full_digest_leaves_over_follows_at_once() {
-    let app = App::with(&[event_file("Note", "", &digest_rule("10m"))]).await;
-    let large = [("/data/text", json!("x".repeat(900_000)))];
-    for id in 0..13 {
-        app.publish(with(note(&id.to_string(), "a"), &large)).await;
+async fn digests_that_a_pause_held_back_follow_one_another_at_once() {
+    let app = App::with_rule("'email'", "digest.window = '1m'").await;
+    app.post("/pauses", json!({})).await.expect(200);
+    for id in 0..30 {
+        app.publish(note(&id.to_string(), "a")).await;
+        app.advance(if id % 2 == 0 { "1s" } else { "2m" }).await;
     }
-    app.advance("10m").await;
-    app.advance("5s").await;
-    let told = sorted(column(&app.sent().await, "text"));
-    assert_eq!(told, ["0 1 2 3 ", "12 ", "4 5 6 7 ", "8 9 10 11 "]);
+    app.post("/pauses/resume", json!({})).await.expect(200);
+    app.advance("15s").await;
+    assert_eq!(app.sent().await.len(), 15);
 }
 
 #[tokio::test]

@@ -20,7 +20,7 @@ const STEP: usize = 200;
 pub struct Recipients {
     #[command(subcommand)]
     action: Action,
-    /// The tenant, for a key that spans them [default: default]
+    /// Their tenant, if the key spans several
     #[arg(long, global = true)]
     tenant: Option<String>,
 }

@@ -23,7 +23,7 @@ pub struct Send {
     /// The event's data, in place of a file
     #[arg(long, requires = "type", conflicts_with = "files")]
     data: Option<String>,
-    /// Only this event type
+    /// The event's type, when only its data is given
     #[arg(long, requires = "source")]
     r#type: Option<String>,
     /// For an event that is not a CloudEvent

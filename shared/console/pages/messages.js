@@ -54,7 +54,7 @@ function actions({ id, status, recipient }) {
   const label = force ? "Send again" : "Attempt now";
   const effect = force
     ? `This was sent already, so ${recipient} gets it twice.`
-    : "This does not wait for a pause, a breaker, a rate limit or quiet hours.";
+    : "This passes breakers, rate limits, quiet hours and any pause that you could lift.";
   return [
     status === "pending" &&
       asking({

@@ -81,7 +81,7 @@ impl Shift<'_> {
                 let is_full = carried.events.len() + 1 == MAX_EVENTS
                     || carried.bytes + size(other.message()) > MAX_BYTES;
                 if is_full || other.message().created > closes {
-                    (carried.sealed, left_over) = (true, is_full.then_some(other));
+                    (carried.sealed, left_over) = (true, Some(other));
                     break;
                 }
                 if other.message().carried.is_none() {

@@ -35,6 +35,9 @@ impl Pipeline {
         let (id, traces) = self.traces_of(tenant, id, stored, until).await?;
         self.erase_from_dead_letters(tenant, &traces, &mut erased).await?;
         self.erase_from_suppressions(tenant, &traces, &mut erased).await?;
+        if !erased.done {
+            return Ok(erased);
+        }
         // Their own id last: it is what leads to the rest if this must be asked again.
         let until = until.max(self.now() + SECOND * 2);
         for name in traces.aliases().iter().filter(|alias| **alias != id).chain([&id]) {

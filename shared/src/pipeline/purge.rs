@@ -95,11 +95,14 @@ impl Pipeline {
         let Some(message) = &record.message else { return Ok(true) };
         let is_over = message.ended_at().is_some_and(|ended| ended <= until)
             && message.shelf().is_none_or(|shelf| shelf == Shelf::Archived);
-        let carrier = match message.digested_into {
+        let other = match message.digested_into {
             Some(id) => self.table.find_message(id).await?,
             None => None,
         };
-        Ok(is_over && carrier.is_none_or(|carrier| carrier.message().status() == Status::Sent))
+        let carrier = other.as_ref().map_or(message, |other| other.message());
+        let is_unsent_digest = carrier.status() != Status::Sent
+            && carrier.carried.as_ref().is_some_and(|carried| !carried.events.is_empty());
+        Ok(is_over && !is_unsent_digest)
     }
 
     /// Whether `holds` does for each message that is stored apart from `ledger`.
