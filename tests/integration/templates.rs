@@ -129,11 +129,3 @@ fn preview_renders_an_example() {
         "{output:?}"
     );
 }
-
-#[tokio::test]
-async fn a_filter_sees_the_values_in_what_a_markdown_macro_made() {
-    let words =
-        "markdown = '{% macro hi() %}Hi {{ data.text }}{% endmacro %}{{ hi() | truncate(9) }}'";
-    let app = App::with(&[rule_with("email", words)]).await;
-    assert_eq!(sent_to(&app, json!({}), "everybody").await["text"], "Hi eve...");
-}

@@ -10,6 +10,7 @@ use minijinja::{
 use super::{
     Part,
     markdown::{CLOSE, OPEN},
+    rendered,
     value::{is_absent, json_of, null_printed, text_of, token_for},
 };
 use crate::channel::slack;
@@ -70,9 +71,7 @@ fn default(value: &Value, fallback: Option<Value>, also_if_false: Option<bool>) 
 }
 
 pub(super) fn string(state: &mut State, value: &Value) -> Result<String, Error> {
-    if let Some(rendered) = value.as_str().filter(|_| value.is_safe()) {
-        return Ok(super::value::without_tokens(rendered));
-    }
+    rendered::refuse(state, value)?;
     // Only the engine knows which lookup an undefined value came from.
     if value.is_undefined() { state.format(value.clone()) } else { text_of(value) }
 }
@@ -87,6 +86,7 @@ fn join(state: &mut State, items: &Value, separator: Option<&str>) -> Result<Str
 
 /// Prints null as `null`, so it is the way to pass an optional value on.
 fn to_json(state: &State, value: &Value) -> Result<Value, Error> {
+    rendered::refuse(state, value)?;
     let json = json_of(value)?.to_string();
     let is_json = *state.auto_escape() == AutoEscape::Json;
     Ok(if is_json { Value::from_safe_string(json) } else { json.into() })

@@ -7,11 +7,12 @@ use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::{Part, Scope, Template, TemplateError};
+use super::{Part, Scope, Template, TemplateError, rendered::GARBLES};
 use crate::json::Json;
 
-pub(super) const OPEN: char = '\u{e000}';
-pub(super) const CLOSE: char = '\u{e001}';
+/// Noncharacters, which Unicode keeps for a program's own use.
+pub(super) const OPEN: char = '\u{fdd0}';
+pub(super) const CLOSE: char = '\u{fdd1}';
 
 /// A catalog's `templates/email.html` takes the place of the built-in layout.
 const OWN_LAYOUT: &str = "email.html";
@@ -27,6 +28,10 @@ pub struct Marked {
 pub fn render(template: &Template, scope: &Scope) -> Result<Marked, TemplateError> {
     let (source, values) = template.render_with_tokens(scope)?;
     let literal = |text: &str| fill(text, &values, str::to_owned);
+    // What is left of a token was cut or turned about.
+    if literal(&source).contains([OPEN, CLOSE]) {
+        return Err(TemplateError::new(GARBLES.to_owned()));
+    }
     let mut events = Vec::new();
     for event in Parser::new_ext(&source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
         events.push(match event {
@@ -57,7 +62,7 @@ pub fn render(template: &Template, scope: &Scope) -> Result<Marked, TemplateErro
 }
 
 /// Puts each value in the place of its token.
-pub(super) fn fill(text: &str, values: &[String], escape: fn(&str) -> String) -> String {
+fn fill(text: &str, values: &[String], escape: fn(&str) -> String) -> String {
     let mut pieces = text.split(OPEN);
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |filled, piece| {

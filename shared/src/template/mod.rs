@@ -6,6 +6,7 @@
 mod engine;
 mod filters;
 pub mod markdown;
+mod rendered;
 mod scan;
 mod scope;
 #[cfg(test)]
@@ -248,7 +249,7 @@ impl Template {
     ) -> Result<minijinja::Template<'_, '_>, TemplateError> {
         let describe = |error| TemplateError::from_engine(&error, &self.source);
         let engine = self.compiled.get_or_init(|| {
-            let mut engine = ENGINE.clone();
+            let mut engine = rendered::engine_for(self.part).clone();
             let (escape, partials) =
                 (engine::escape_for(self.part), partials.cloned().unwrap_or_default());
             // A partial is escaped for the place it lands in, whatever its file is called.

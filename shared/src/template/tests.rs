@@ -93,3 +93,58 @@ fn a_number_written_as_a_string_compares_as_a_number() {
     );
     assert_eq!(template.render(&scope).unwrap(), "<b>50.10</b>");
 }
+
+/// What `source` makes of `x`, a block that holds a value.
+fn with_block(part: Part, source: &str) -> Result<String, String> {
+    let source = format!("{{% set x %}} hi {{{{ data.name }}}}{{% endset %}}{source}");
+    if part != Part::Markdown {
+        return render(part, &source);
+    }
+    let scope = Scope::default().with("data", Json::parse(DATA).unwrap());
+    let marked = markdown::render(&Template::new(part, source), &scope);
+    marked.map(|marked| marked.text).map_err(|error| error.problem)
+}
+
+#[test]
+fn rendered_text_is_escaped_once_however_it_is_passed_on() {
+    for (part, source, expected) in [
+        (Part::Markdown, "{{ x|trim ~ '!' }}", "hi O'Neil & Sons!"),
+        (Part::Slack, "{{ x|trim ~ '!' }}", "hi O'Neil &amp; Sons\u{200b}!"),
+        (Part::Html, "{{ x|trim ~ '!' }}", "hi O&#x27;Neil &amp; Sons!"),
+        (Part::Html, "{{ x|replace(' S', '<br>S'|safe)|lower }}", " hi o&#x27;neil &amp;<br>sons"),
+        (Part::Body, "{{ x|title|truncate(8) }}", " Hi O..."),
+    ] {
+        assert_eq!(with_block(part, source).as_deref(), Ok(expected), "{source}");
+    }
+}
+
+#[test]
+fn a_filter_that_would_garble_rendered_text_fails() {
+    let anywhere = ["x|title", "x|truncate(9)", "x|urlencode", "x|split|first", "[x, x]|join"];
+    let outside_html = ["x|upper", "x|replace('0', '1')", "'%s'|format(x)"];
+    for (parts, expressions) in [
+        (&[Part::Html, Part::Markdown, Part::Slack][..], &anywhere[..]),
+        (&[Part::Markdown, Part::Slack], &outside_html),
+        (&[Part::Markdown], &["x[:5]", "x|reverse", "x|last"]),
+    ] {
+        for &part in parts {
+            for expression in expressions {
+                let problem = with_block(part, &format!("{{{{ {expression} }}}}"));
+                assert!(problem.expect_err(expression).contains("already rendered"), "{part:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_guarded_filter_treats_values_as_it_does_anywhere() {
+    let source = "{{ data.name|replace('n', '-', count=1)|title }} {{ '%.1f'|format(data.price) }}";
+    assert_eq!(with_block(Part::Markdown, source), render(Part::Body, source));
+    for (source, name) in [("{{ data.absent|title }}", "absent"), ("{{ data.none|title }}", "none")]
+    {
+        for part in [Part::Html, Part::Markdown, Part::Slack] {
+            let problem = with_block(part, source).expect_err(source);
+            assert!(problem.contains(&format!("data.{name}")), "{part:?}: {problem}");
+        }
+    }
+}

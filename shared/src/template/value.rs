@@ -58,10 +58,6 @@ pub(super) fn token_for(text: String) -> usize {
     })
 }
 
-pub(super) fn without_tokens(text: &str) -> String {
-    TRACE.with_borrow(|trace| super::markdown::fill(text, &trace.tokens, str::to_owned))
-}
-
 pub(super) fn value_of(json: &Json, name: impl Fn() -> String + Copy) -> Value {
     match json {
         Json::Null => TRACE.with_borrow_mut(|trace| {
