@@ -160,6 +160,30 @@ async fn erasing_leaves_nothing_of_a_person_and_spoils_nothing_for_others() {
     );
 }
 
+#[tokio::test(start_paused = true)]
+async fn erasing_goes_on_through_more_dead_letters_than_one_request_can_read() {
+    let world = World::usual();
+    let client = world.client().await;
+    for batch in 0..15 {
+        let ids = (0..100).map(|number| format!("{batch}-{number}"));
+        let refused = |id: String| record(&id, &event(&id, "Unknown", json!("ann@example.com")));
+        world.consume(&ids.map(refused).collect::<Vec<_>>()).await;
+    }
+    let holding = || world.items().iter().filter(|row| row.to_string().contains("ann@")).count();
+
+    let path = "/recipients/ann@example.com/erase";
+    let first = client.post(path, "").await.expect(200);
+    assert_eq!(first["done"], false);
+    let left = holding();
+    assert!((2..750).contains(&left), "{left}");
+
+    world.state().usage.items_read = 0;
+    let rest = format!("{path}?after={}", first["after"].as_str().unwrap());
+    assert_eq!(client.post(&rest, "").await.expect(200), json!({"done": true, "found": true}));
+    assert!(world.state().usage.items_read < 1500, "it started over");
+    assert_eq!(holding(), 0);
+}
+
 #[tokio::test]
 async fn erasing_by_address_covers_every_channel_and_spares_those_who_only_resemble_them() {
     let app = App::with_rule("'email', 'sms'", "delay = '1h'").await;

@@ -59,23 +59,7 @@ impl Recipients {
                     )
                     .await?
             }
-            Action::Erase { id } => {
-                let mut found = false;
-                for _ in 0..200 {
-                    let erased = post(&["recipients", &id, "erase"], String::new()).await?;
-                    found |= erased["found"] == true;
-                    if erased["done"] == true {
-                        ensure!(
-                            found,
-                            "this tenant has nothing on `{id}`; check the id and --tenant"
-                        );
-                        print("Erased.");
-                        return Ok(true);
-                    }
-                    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-                }
-                bail!("work on their messages is still under way; run this again");
-            }
+            Action::Erase { id } => erase(&remote, &id, &tenant).await?,
             Action::Import { file, group } => {
                 let text = std::fs::read_to_string(&file)
                     .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
@@ -119,4 +103,22 @@ impl Recipients {
         }
         Ok(true)
     }
+}
+
+async fn erase(remote: &Remote, id: &str, tenant: &[(&str, String)]) -> Result<()> {
+    let (mut found, mut after) = (false, None);
+    for _ in 0..200 {
+        let query = [tenant, &query([("after", after)])].concat();
+        let request = remote.request(Method::POST, &["recipients", id, "erase"], &query);
+        let erased = remote.send(request.body("")).await?.success()?;
+        found |= erased["found"] == true;
+        if erased["done"] == true {
+            ensure!(found, "this tenant has nothing on `{id}`; check the id and --tenant");
+            print("Erased.");
+            return Ok(());
+        }
+        after = erased["after"].as_str().map(str::to_owned);
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+    bail!("work on their messages is still under way; run this again")
 }

@@ -233,10 +233,11 @@ async fn import(app: App, caller: Operate, Text(text): Text) -> Result<Json<Impo
 
 /// Erase a person: delete them, and remove their addresses and content from all that is stored.
 #[utoipa::path(
-    post, path = "/recipients/{id}/erase", security(("key" = ["admin"])), params(("id" = String, Path)),
+    post, path = "/recipients/{id}/erase", security(("key" = ["admin"])),
+    params(("id" = String, Path), ("after" = Option<String>, Query, description = "From the answer before")),
     responses((status = 200, body = Erased)),
 )]
-async fn erase(app: App, caller: Admin, Id(id): Id) -> Result<Json<Erased>> {
+async fn erase(app: App, caller: Admin, Id(id): Id, paging: Listing) -> Result<Json<Erased>> {
     caller.act(&app, Some(caller.one_tenant()), "erase", person(&id)).await?;
-    Ok(Json(app.erase(caller.one_tenant(), &id, app.now() + TIME_LIMIT / 2).await?))
+    Ok(Json(app.erase(caller.one_tenant(), &id, paging.from, app.now() + TIME_LIMIT / 2).await?))
 }

@@ -1,16 +1,16 @@
 //! Erases a person: their addresses and the content of what they were sent. That something was sent,
 //! when and with what result, stays.
 
+mod letters;
+
 use super::Pipeline;
 use crate::{
     clock::{SECOND, Time},
-    dead_letter::{DeadLetter, PREVIEW},
     event::{Blob, Record},
     json::Json,
     message::Status,
     recipient::{Address, Audience, Recipient, Traces},
-    store::{Chunks, Hit, Item, Kind, List, Membership, Result, Row, Stored, Walk},
-    text::shorten,
+    store::{Chunks, Cursor, Hit, Item, Kind, List, Membership, Result, Row, Stored, Walk},
 };
 
 #[derive(serde::Serialize, utoipa::ToSchema)]
@@ -19,6 +19,10 @@ pub struct Erased {
     done: bool,
     /// Whether this request found anything of theirs.
     found: bool,
+    /// How far it got. Pass it as `after` when you ask again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    after: Option<Cursor>,
 }
 
 impl Erased {
@@ -29,17 +33,25 @@ impl Erased {
 }
 
 impl Pipeline {
-    pub async fn erase(&self, tenant: &str, id: &str, until: Time) -> Result<Erased> {
+    pub async fn erase(
+        &self,
+        tenant: &str,
+        id: &str,
+        after: Option<Cursor>,
+        until: Time,
+    ) -> Result<Erased> {
         let stored = self.table.recipient(tenant, id).await?.map(|it| it.into_value().recipient);
-        let mut erased = Erased { done: true, found: stored.is_some() };
+        let mut erased = Erased { done: true, found: stored.is_some(), after };
         let (id, traces) = self.traces_of(tenant, id, stored, until).await?;
-        self.erase_from_dead_letters(tenant, &traces, &mut erased).await?;
+        // Each stage gets a moment, however long those before it took.
+        let stage = || until.max(self.now() + SECOND * 2);
+        self.erase_from_dead_letters(tenant, &traces, stage(), &mut erased).await?;
         self.erase_from_suppressions(tenant, &traces, &mut erased).await?;
         if !erased.done {
             return Ok(erased);
         }
         // Their own id last: it is what leads to the rest if this must be asked again.
-        let until = until.max(self.now() + SECOND * 2);
+        let until = stage();
         for name in traces.aliases().iter().filter(|alias| **alias != id).chain([&id]) {
             let mut from = None;
             loop {
@@ -60,7 +72,7 @@ impl Pipeline {
             }
         }
         self.table.delete_recipient(tenant, &id).await?;
-        Ok(erased)
+        Ok(Erased { after: None, ..erased })
     }
 
     /// The id that they go by, and what the table knows them by.
@@ -143,50 +155,6 @@ impl Pipeline {
         let is_saved = self.replace_blobs(record, chunks, &kept).await?;
         self.events.forget(&key.sk);
         Ok(is_saved)
-    }
-
-    async fn erase_from_dead_letters(
-        &self,
-        tenant: &str,
-        traces: &Traces,
-        erased: &mut Erased,
-    ) -> Result<()> {
-        let lists = [List::DeadLetters, List::ClosedLetters].map(|list| list.feed(Some(tenant)));
-        let (walk, mut from) = (Walk::forwards(lists), None);
-        let ours = |_: &Hit, row: &Row| {
-            Ok(Some(row.decode::<DeadLetter>()?).filter(|letter| letter.tenant() == Some(tenant)))
-        };
-        loop {
-            let page = self.table.page(walk.clone(), from.as_ref(), 100, ours).await?;
-            for mut letter in page.items {
-                self.erase_from_letter(&mut letter, traces, erased).await?;
-            }
-            from = page.next;
-            if from.is_none() {
-                return Ok(());
-            }
-        }
-    }
-
-    async fn erase_from_letter(
-        &self,
-        letter: &mut Stored<DeadLetter>,
-        traces: &Traces,
-        erased: &mut Erased,
-    ) -> Result<()> {
-        let (body, latest) = (self.body_of(letter).await?, self.body_to_replay(letter).await?);
-        if !traces.are_in(&body) && !traces.are_in(&latest) {
-            return Ok(());
-        }
-        let mut chunks = Chunks::new(letter.key());
-        let body = traces.removed_from_text(&body);
-        (letter.body, letter.preview) = (chunks.add_text(&body), shorten(&body, PREVIEW));
-        if let Some(correction) = &mut letter.correction {
-            correction.body = chunks.add_text(&traces.removed_from_text(&latest));
-        }
-        let kept: Vec<_> = letter.blobs().cloned().collect();
-        erased.add(self.replace_blobs(letter, chunks, &kept).await?);
-        Ok(())
     }
 
     async fn replace_blobs<T: Item>(
