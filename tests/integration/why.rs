@@ -109,6 +109,20 @@ async fn an_id_that_was_never_seen_says_so_and_points_at_dead_letters() {
 }
 
 #[tokio::test]
+async fn a_replayed_dead_letter_leads_to_what_became_of_its_event() {
+    let app = App::start().await;
+    app.enqueue(event("e", "Emial", json!({"email": "a@example.com"}))).await;
+    let id = column(&app.list("/dead-letters").await, "id").remove(0);
+    assert_eq!(why(&app, &id).await["events"], json!([]));
+
+    let correction = format!("/dead-letters/{id}/correction");
+    app.call("PUT", &correction, email("e", "a@example.com")).await.expect(200);
+    app.post("/dead-letters/replay", json!({"ids": [id]})).await;
+    app.advance("1m").await;
+    assert_eq!(why(&app, &id).await["summary"][0], "1 event and 1 message: 1 sent.");
+}
+
+#[tokio::test]
 async fn causes_are_followed_both_ways_within_a_tenant_and_a_circle_ends() {
     let app = App::start().await;
     for (id, cause, correlation, tenant) in [

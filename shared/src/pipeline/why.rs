@@ -6,8 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Pipeline;
 use crate::{
-    dead_letter::DeadLetter,
-    event::Record,
+    dead_letter::{DeadLetter, Status},
+    event::{Head, Record},
     filter::{LetterFilter, MessageFilter, sees},
     id::{DeadLetterId, MessageId, Partition},
     preferences::{Preferences, Suppression},
@@ -88,8 +88,11 @@ impl Pipeline {
         let sent_to_them: Vec<_> = sent.items.into_iter().map(Stored::into_value).collect();
         let person = self.person(question, &sent_to_them).await?;
 
-        let named = own.into_iter().chain(correlated).map(|record| (record.key(), record));
-        let mut ledgers: Ledgers = named.collect();
+        let replayed = letters.iter().filter(|letter| letter.status() == Status::Replayed);
+        let replayed =
+            self.records(replayed.filter_map(|it| it.event.as_ref()).map(Head::key)).await?;
+        let named = own.into_iter().chain(correlated).chain(replayed);
+        let mut ledgers: Ledgers = named.map(|record| (record.key(), record)).collect();
         self.follow_chains(&mut ledgers, question).await?;
         let is_cut_short = ledgers.len() > MAX_EVENTS || sent.next.is_some();
         let whole = ledgers.into_values().take(MAX_EVENTS);
@@ -124,12 +127,18 @@ impl Pipeline {
         let hits = self.table.read(walk, None, MAX_CORRELATED).take(MAX_CORRELATED).await?;
         let keys = hits.into_iter().map(|hit| hit.key);
         let keys = keys.filter(|key| Kind::of(key) == Some(Kind::Event));
-        let keys: Vec<_> = keys.collect::<indexmap::IndexSet<_>>().into_iter().take(100).collect();
+        let mut records = self.records(keys).await?;
+        records.retain(|record| question.sees(Some(&record.event.tenant)));
+        Ok(records)
+    }
+
+    /// Those that exist of the first 100, oldest first.
+    async fn records(&self, keys: impl Iterator<Item = Key>) -> Result<Vec<Record>> {
+        let keys: Vec<_> = keys.collect::<IndexSet<_>>().into_iter().take(100).collect();
         let mut records = Vec::new();
         for row in self.table.rows(keys).await?.values() {
             records.push(row.decode::<Record>()?.into_value());
         }
-        records.retain(|record| question.sees(Some(&record.event.tenant)));
         records.sort_by_key(Record::created);
         Ok(records)
     }
