@@ -1,6 +1,6 @@
 //! Email, by SMTP. Each send has a connection of its own, since a frozen function cannot keep one.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use async_trait::async_trait;
 use lettre::{
@@ -33,6 +33,9 @@ pub struct Smtp {
     tls: Tls,
     /// Holds `user:password`.
     secret: Option<SecretName>,
+    /// Kept, since making them reads all of the system's root certificates.
+    #[serde(skip)]
+    tls_parameters: OnceLock<TlsParameters>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -83,8 +86,16 @@ impl Provider for Smtp {
 }
 
 impl Smtp {
+    fn tls_parameters(&self) -> Result<TlsParameters, Error> {
+        if let Some(kept) = self.tls_parameters.get() {
+            return Ok(kept.clone());
+        }
+        let made = TlsParameters::new(self.host.clone())?;
+        Ok(self.tls_parameters.get_or_init(|| made).clone())
+    }
+
     async fn connect(&self, delivery: &Delivery) -> Result<AsyncSmtpConnection, Error> {
-        let (hello, tls) = (ClientId::default(), || TlsParameters::new(self.host.clone()));
+        let (hello, tls) = (ClientId::default(), || self.tls_parameters());
         let port = self.port.unwrap_or(if self.tls == Tls::Implicit { 465 } else { 587 });
         let wrapped = (self.tls == Tls::Implicit).then(tls).transpose()?;
         let mut connection = AsyncSmtpConnection::connect_tokio1(

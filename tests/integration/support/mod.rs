@@ -1,4 +1,6 @@
 mod app;
+#[cfg(feature = "system")]
+mod certificate;
 mod client;
 mod process;
 #[cfg(feature = "system")]
@@ -8,6 +10,8 @@ mod receiver;
 use std::{fs, path::Path, time::Duration};
 
 pub use app::App;
+#[cfg(feature = "system")]
+pub use certificate::write_certificate;
 pub use client::Client;
 pub use process::{Process, tocsin};
 #[cfg(feature = "system")]

@@ -8,7 +8,7 @@ use std::{
 use lapin::{Channel, Connection, ConnectionProperties};
 use tempfile::TempDir;
 
-use super::eventually;
+use super::{eventually, write_certificate};
 
 /// Debian's `rabbitmq-server`, with its own data, on loopback.
 pub struct Rabbit {
@@ -26,13 +26,7 @@ impl Rabbit {
         let home = tempfile::tempdir().unwrap();
         let listeners = [(); 4].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let ports = listeners.map(|listener| listener.local_addr().unwrap().port());
-        let certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
-                           -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
-        let made = Command::new("openssl")
-            .args(certificate.split_whitespace())
-            .current_dir(&home)
-            .output();
-        assert!(made.unwrap().status.success());
+        write_certificate(home.path());
         let (path, [plain, tls, mapper, _]) = (home.path().display(), ports);
         let config = format!(
             "listeners.tcp.1 = 127.0.0.1:{plain}\nlisteners.ssl.1 = 127.0.0.1:{tls}\n\
