@@ -21,12 +21,12 @@ def new_key(dev: Dev, **terms: str) -> dict[str, str]:
     return dev.call("POST", "/keys", terms)
 
 
-def ship(morning: Morning, name: str, **more: str) -> None:
+def ship(morning: Morning, name: str, via: str = "/events", **more: str) -> None:
     data = {
         "shipment": 9,
         "customers": {"id": name, "webhookUrl": f"{morning.receiver.url}/{name}"},
     }
-    morning.dev.call("POST", "/events", event("orders", "OrderShipped", name, data, **more))
+    morning.dev.call("POST", via, event("orders", "OrderShipped", name, data, **more))
     morning.dev.advance("1h")
 
 
@@ -226,3 +226,42 @@ def test_lifting_a_suppression_and_attempting_one_message(
     console.confirm("Attempt now")
     console.expect("was accepted")
     assert [path for path, _ in morning.receiver.accepted] == ["/customer-1"]
+
+
+def test_sending_a_message_again(morning: Morning, console: Console) -> None:
+    ship(morning, "twice")
+    console.sign_in(morning.dev)
+    console.open("messages", recipient="twice")
+    console.link("twice").first.click()
+    console.button("Send again").click()
+    expect(console.page.get_by_role("dialog")).to_contain_text("twice gets it twice")
+    console.confirm("Send again")
+    console.expect("Attempt 2")
+    assert [path for path, _ in morning.receiver.accepted] == ["/twice", "/twice"]
+
+
+def test_cancelling_a_waiting_message(morning: Morning, console: Console) -> None:
+    dev = morning.dev
+    dev.call("POST", "/pauses", {"channel": "webhook"})
+    ship(morning, "spared")
+    console.sign_in(dev)
+    console.open("messages", recipient="spared")
+    console.link("spared").first.click()
+    console.button("Cancel message").click()
+    console.confirm("Cancel message")
+    expect(console.heading).to_contain_text("Cancelled")
+    assert dev.tocsin("resume", "--channel", "webhook").returncode == 0
+    dev.advance("1h")
+    assert morning.receiver.accepted == []
+
+
+def test_replaying_an_event_that_is_too_old_warns_first(morning: Morning, console: Console) -> None:
+    ship(morning, "ancient", time="2020-01-01T00:00:00Z", via="/dev/queue?source=orders")
+    console.sign_in(morning.dev)
+    console.link("Too old").click()
+    console.button("Replay 1 dead letter").click()
+    expect(console.page.get_by_role("dialog").locator(".notice")).to_contain_text("repeat")
+    console.confirm("Replay")
+    console.expect("1 of 1 Done")
+    morning.dev.advance("1m")
+    assert [path for path, _ in morning.receiver.accepted] == ["/ancient"]
