@@ -1,14 +1,14 @@
 //! What expires, and what never does.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tocsin_core::{
-    clock::{DAY, HOUR},
+    clock::{DAY, HOUR, MINUTE},
     store::Kind,
 };
 
 use crate::{
     support::{App, SETTINGS, column, email, event, file, with},
-    world::World,
+    world::{Fault, World},
 };
 
 async fn is_known(app: &App, id: &str) -> bool {
@@ -56,17 +56,53 @@ async fn a_ledger_outlives_its_unfinished_messages() {
     assert!(!is_known(&app, "one").await && !is_known(&app, "two").await);
 }
 
+fn large(id: &str, kind: &str) -> Value {
+    let small = event(id, kind, json!({"email": "a@example.com"}));
+    with(small, &[("/data/more", json!("x".repeat(20_000)))])
+}
+
+/// Stores the payload of `id`, but not its ledger.
+async fn strand(world: &World, id: &str) {
+    world.script(Fault::Denied, 1, |call| {
+        call.operation == "PutItem"
+            && call.text.contains(r#"{"S":"e#"#)
+            && call.text.contains("attribute_not_exists")
+    });
+    world.client().await.post("/events", large(id, "Email")).await.expect(503);
+}
+
+#[tokio::test(start_paused = true)]
+async fn chunks_whose_event_was_never_stored_go_after_a_day() {
+    let world = World::usual();
+    strand(&world, "lost").await;
+    world.client().await.post("/events", large("kept", "Email")).await.expect(202);
+    assert_eq!((world.rows(&[Kind::Chunk]).len(), world.rows(&[Kind::Event]).len()), (2, 1));
+
+    world.state().tick_every = HOUR + MINUTE;
+    world.run(DAY * 2).await;
+    let left = world.rows(&[Kind::Chunk, Kind::Upload]);
+    let [chunk] = &left[..] else { panic!("{} are left", left.len()) };
+    assert_eq!(chunk.key.pk, world.rows(&[Kind::Event])[0].key.pk);
+}
+
+#[tokio::test(start_paused = true)]
+async fn chunks_are_not_taken_from_an_event_that_is_just_coming_again() {
+    let world = World::usual();
+    world.state().scheduler_stopped = true;
+    strand(&world, "e").await;
+    world.run(DAY * 2).await;
+
+    let read_earlier = world.stored(&[Kind::Upload]).remove(0);
+    strand(&world, "e").await;
+    world.worker().pipeline.table.review_upload(read_earlier).await.unwrap();
+    assert_eq!(world.rows(&[Kind::Chunk]).len(), 1);
+}
+
 #[tokio::test(start_paused = true)]
 async fn the_chunks_of_a_large_event_or_closed_dead_letter_go_with_it() {
     let world = World::usual();
-    let large = |kind| {
-        with(
-            event("e", kind, json!({"email": "a@example.com"})),
-            &[("/data/more", json!("x".repeat(20_000)))],
-        )
-    };
-    world.enqueue(large("Email"));
-    world.enqueue(large("Unknown"));
+    world.enqueue(large("e", "Email"));
+    world.enqueue(large("e", "Unknown"));
     world.run(HOUR / 30).await;
     world.client().await.post("/dead-letters/discard", "{}").await.expect(200);
     assert_eq!(world.rows(&[Kind::Chunk]).len(), 2);

@@ -83,6 +83,7 @@ impl Shift<'_> {
         match Kind::of(key) {
             Some(Kind::Event | Kind::Message) => self.advance(row.decode()?).await,
             Some(Kind::DeadLetter) => self.pipeline.review_letter(row.decode()?).await,
+            Some(Kind::Upload) => self.table.review_upload(row.decode()?).await,
             Some(Kind::Job) => self.pipeline.step_job(&mut row.decode()?, self.deadline).await,
             _ => dropped("malformed"),
         }

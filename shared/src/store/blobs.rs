@@ -4,8 +4,8 @@ use aws_sdk_dynamodb::types::AttributeValue::S;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::value::RawValue;
 
-use super::{FORMAT, Feed, Key, Kind, Result, StoreError, Table, failed_to, row::number};
-use crate::{event::Blob, id::Digest};
+use super::{FORMAT, Feed, Key, Kind, Result, StoreError, Table, Upload, failed_to, row::number};
+use crate::{clock::DAY, event::Blob, id::Digest};
 
 /// Up to this many bytes, rewriting a value with its record costs less than chunks do.
 const MAX_INLINE: usize = 8 * 1024;
@@ -14,7 +14,8 @@ const CHUNK: usize = 350 * 1024;
 /// Chunks that must be written before the item that owns them.
 pub struct Chunks {
     owner: Key,
-    pending: Vec<(Key, String)>,
+    /// Each blob's digest and pieces.
+    pending: Vec<(String, Vec<String>)>,
 }
 
 impl Chunks {
@@ -35,22 +36,31 @@ impl Chunks {
             return Blob::Inline(RawValue::from_string(json).expect("the caller wrote this JSON"));
         }
         let digest = Digest::of(&[&json]).hex(8);
-        let (mut rest, mut count) = (json.as_str(), 0);
+        let (mut rest, mut pieces) = (json.as_str(), Vec::new());
         while !rest.is_empty() {
             let (chunk, after) = rest.split_at(rest.floor_char_boundary(CHUNK));
-            self.pending.push((chunk_key(&self.owner, &digest, count), chunk.to_owned()));
-            (rest, count) = (after, count + 1);
+            pieces.push(chunk.to_owned());
+            rest = after;
         }
+        let count = pieces.len();
+        self.pending.push((digest.clone(), pieces));
         Blob::Chunked { digest, count }
     }
 }
 
-fn chunk_key(owner: &Key, digest: &str, index: usize) -> Key {
+pub(super) fn chunk_key(owner: &Key, digest: &str, index: usize) -> Key {
     Kind::Chunk.beside(owner, format!("{digest}#{index}"))
 }
 
 impl Table {
-    pub async fn put_chunks(&self, chunks: Chunks) -> Result<()> {
+    pub async fn put_chunks(&self, Chunks { owner, pending }: Chunks) -> Result<()> {
+        let mut chunks = Vec::new();
+        for (digest, pieces) in pending {
+            let (count, review) = (pieces.len(), self.now() + DAY);
+            let keyed = |(index, piece)| (chunk_key(&owner, &digest, index), piece);
+            chunks.extend(pieces.into_iter().enumerate().map(keyed));
+            self.put(&Upload { owner: owner.clone(), digest, count, review }).await?;
+        }
         let put = |(key, text): (Key, String)| {
             let request = (self.client.put_item().table_name(&self.name))
                 .set_item(Some(key.attributes()))
@@ -58,7 +68,7 @@ impl Table {
                 .item("j", S(text));
             async { request.send().boxed().await.map(drop).map_err(failed_to("write a chunk")) }
         };
-        stream::iter(chunks.pending).map(put).buffer_unordered(4).try_collect().await
+        stream::iter(chunks).map(put).buffer_unordered(4).try_collect().await
     }
 
     /// Reads a blob of the item at `owner`, and hands its JSON to `parse`.

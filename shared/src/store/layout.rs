@@ -49,6 +49,7 @@ pub enum Kind {
     DeadLetter,
     Mark,
     Chunk,
+    Upload,
     Repeats,
     Job,
     Action,
@@ -62,6 +63,7 @@ impl Kind {
             Kind::DeadLetter => "d#",
             Kind::Mark => "t#",
             Kind::Chunk => "x#",
+            Kind::Upload => "u#",
             Kind::Repeats => "n#",
             Kind::Job => "j#",
             Kind::Action => "a#",
@@ -70,7 +72,7 @@ impl Kind {
 
     pub fn of(key: &Key) -> Option<Kind> {
         use Kind::*;
-        let kinds = [Event, Message, DeadLetter, Mark, Chunk, Repeats, Job, Action];
+        let kinds = [Event, Message, DeadLetter, Mark, Chunk, Upload, Repeats, Job, Action];
         kinds.into_iter().find(|kind| key.sk.starts_with(kind.prefix()))
     }
 
@@ -131,7 +133,7 @@ pub enum List<'a> {
     Correlated(&'a str),
     /// Unfinished work, by when it is due.
     Due,
-    /// Ledgers that other items depend on, by when to see if those are gone.
+    /// What cannot simply expire, because other items depend on it, by when to look at it again.
     Review,
     /// Messages that ended unsent, by when.
     Ended(Status),

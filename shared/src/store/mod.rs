@@ -26,6 +26,7 @@ mod repeats;
 mod rosters;
 mod row;
 mod sources;
+mod uploads;
 mod wordings;
 mod write;
 
@@ -50,6 +51,7 @@ pub use rosters::{Cancellation, Lane, Member};
 pub use row::Row;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use sources::{Binding, Bridge};
+pub use uploads::Upload;
 pub use write::{Race, Write};
 
 use crate::{

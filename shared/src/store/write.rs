@@ -140,6 +140,12 @@ impl Table {
         Write(TransactWriteItem::builder().delete(delete.build().expect("it is complete")).build())
     }
 
+    /// The deletion of whatever is at `key`, for a transaction.
+    pub(super) fn dropping(&self, key: &Key) -> Write {
+        let delete = Delete::builder().table_name(&self.name).set_key(Some(key.attributes()));
+        Write(TransactWriteItem::builder().delete(delete.build().expect("it is complete")).build())
+    }
+
     /// Runs a transaction. False if a condition did not hold.
     pub async fn commit(&self, writes: impl IntoIterator<Item = Write>) -> Result<bool> {
         let writes: Vec<_> = writes.into_iter().map(|write| write.0).collect();
