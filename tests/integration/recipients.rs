@@ -166,7 +166,7 @@ async fn erasing_goes_on_through_more_dead_letters_than_one_request_can_read() {
     let client = world.client().await;
     for batch in 0..15 {
         let ids = (0..100).map(|number| format!("{batch}-{number}"));
-        let refused = |id: String| record(&id, &event(&id, "Unknown", json!("ann@example.com")));
+        let refused = |id: String| record(&id, event(&id, "Unknown", json!("ann@example.com")));
         world.consume(&ids.map(refused).collect::<Vec<_>>()).await;
     }
     let holding = || world.items().iter().filter(|row| row.to_string().contains("ann@")).count();
