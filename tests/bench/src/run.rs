@@ -121,22 +121,23 @@ impl Plan {
     }
 
     async fn compare(&self, setup: &Setup, workload: Workload) -> Result<BTreeMap<Program, Warm>> {
-        let mut figures = BTreeMap::new();
-        for program in self.with_peers(&[Program::Tocsin]) {
-            let length = match (program, workload.batch) {
-                // It sends one message after another, and has no JIT compiler to warm.
-                (Program::Python, _) => self.length(100, 100),
-                (_, ..100) => self.length(3000, 1000),
-                (_, 100..) => self.length(5000, 2000),
-            };
-            figures.insert(program, warm::measure(setup, program, workload, length).await?);
-        }
+        let (slow, quick): (Vec<_>, Vec<_>) =
+            self.with_peers(&[Program::Tocsin]).into_iter().partition(|it| *it == Program::Python);
+        let length = match workload.batch {
+            ..100 => self.length(3000, 1000),
+            100.. => self.length(5000, 2000),
+        };
+        let mut figures = warm::measure(setup, &quick, workload, length).await?;
+        // Python has no JIT compiler to warm. It runs apart, or Node would idle through its long
+        // rounds, and be charged for collecting garbage meanwhile.
+        figures.extend(warm::measure(setup, &slow, workload, self.length(100, 100)).await?);
         Ok(figures)
     }
 
     async fn variant(&self, setup: &Setup, workload: Workload) -> Result<Variant> {
         let length = self.length(workload.batch * 10, workload.batch * 20);
-        let warm = warm::measure(setup, Program::Tocsin, workload, length).await?;
+        let mut figures = warm::measure(setup, &[Program::Tocsin], workload, length).await?;
+        let warm = figures.remove(&Program::Tocsin).expect("it was measured");
         let capacity = capacity::measure(setup, workload, self.events(2000)).await?;
         let bill = Bill::per_million_events(&setup.template, &workload, &warm, &capacity);
         Ok(Variant { name: workload.name, warm, capacity, dollars_per_million: bill })

@@ -14,7 +14,7 @@ use crate::{
     workload::Workload,
 };
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 
 /// Counts are per event.
 #[derive(Serialize)]
@@ -46,26 +46,36 @@ pub struct Length {
     pub round: usize,
 }
 
-/// Of several rounds, answers the one with the median CPU time.
+/// Answers each program's round with the median CPU time. The programs take turns, so that a change
+/// in the machine's speed falls on all of them.
 pub async fn measure(
     setup: &Setup,
-    program: Program,
+    programs: &[Program],
     workload: Workload,
     length: Length,
-) -> Result<Warm> {
-    let aws = Aws::start(Stub::default(), &setup.template, None)?;
-    let mut deployment = Deployment::new(setup, aws, program, workload)?;
-    deployment.deliver(length.warm_up).await?;
-    let mut rounds = Vec::new();
+) -> Result<BTreeMap<Program, Warm>> {
+    let mut runs = Vec::new();
+    for &program in programs {
+        let aws = Aws::start(Stub::default(), &setup.template, None)?;
+        let mut deployment = Deployment::new(setup, aws, program, workload)?;
+        deployment.deliver(length.warm_up).await?;
+        runs.push((program, deployment, Vec::new()));
+    }
     for _ in 0..ROUNDS {
-        rounds.push(deployment.deliver(length.round).await?);
+        for (_, deployment, rounds) in &mut runs {
+            let round = deployment.deliver(length.round).await?;
+            rounds.push(Warm::per(round.events, &round));
+        }
     }
-    if !workload.over_http {
-        deployment.check_guards().await?;
+    let mut figures = BTreeMap::new();
+    for (program, mut deployment, mut rounds) in runs {
+        if !workload.over_http {
+            deployment.check_guards().await?;
+        }
+        rounds.sort_by(|a, b| a.cpu_ms().total_cmp(&b.cpu_ms()));
+        figures.insert(program, rounds.swap_remove(ROUNDS / 2));
     }
-    let mut rounds: Vec<_> = rounds.iter().map(|round| Warm::per(round.events, round)).collect();
-    rounds.sort_by(|a, b| a.cpu_ms().total_cmp(&b.cpu_ms()));
-    Ok(rounds.swap_remove(ROUNDS / 2))
+    Ok(figures)
 }
 
 impl Warm {
