@@ -89,8 +89,9 @@ impl Pipeline {
         let person = self.person(question, &sent_to_them).await?;
 
         let replayed = letters.iter().filter(|letter| letter.status() == Status::Replayed);
-        let replayed =
-            self.records(replayed.filter_map(|it| it.event.as_ref()).map(Head::key)).await?;
+        // Events with the id that was asked about have been read already.
+        let replayed = replayed.filter_map(|it| it.event.as_ref()).filter(|event| event.id != *id);
+        let replayed = self.records(replayed.map(Head::key)).await?;
         let named = own.into_iter().chain(correlated).chain(replayed);
         let mut ledgers: Ledgers = named.map(|record| (record.key(), record)).collect();
         self.follow_chains(&mut ledgers, question).await?;

@@ -34,11 +34,13 @@ impl Table {
         }
         let owner = self.row(&upload.owner).await?;
         let is_owned = owner.is_some_and(|owner| owner.json.contains(&upload.digest));
-        for index in 0..if is_owned { 0 } else { upload.count } {
-            // Only while the note is not renewed: the event may be coming again just now.
-            let chunk = self.dropping(&chunk_key(&upload.owner, &upload.digest, index));
-            if !self.save_with(&mut upload, vec![chunk]).await?.won() {
-                return Ok(());
+        if !is_owned {
+            for index in 0..upload.count {
+                // Only while the note is not renewed: the event may be coming again just now.
+                let chunk = self.dropping(&chunk_key(&upload.owner, &upload.digest, index));
+                if !self.save_with(&mut upload, vec![chunk]).await?.won() {
+                    return Ok(());
+                }
             }
         }
         self.commit([self.deleting(&upload)]).await.map(drop)
