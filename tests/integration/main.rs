@@ -20,6 +20,7 @@ mod drift;
 mod envelopes;
 mod events;
 mod feedback;
+mod formats;
 mod gates;
 mod inbox;
 mod jobs;

@@ -28,7 +28,15 @@ impl App {
     }
 
     pub async fn at(now: Option<&str>, catalog: tocsin_core::catalog::Catalog) -> App {
-        let data = tempfile::tempdir().unwrap();
+        App::open(tempfile::tempdir().unwrap(), now, catalog).await
+    }
+
+    /// On a data folder, which may be one that an earlier stack left.
+    pub async fn open(
+        data: TempDir,
+        now: Option<&str>,
+        catalog: tocsin_core::catalog::Catalog,
+    ) -> App {
         let now = now.map(|now| now.parse().unwrap());
         let options = Options {
             data: data.path().to_owned(),

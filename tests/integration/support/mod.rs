@@ -77,7 +77,11 @@ pub fn catalog_dir(more: &[(String, String)]) -> TempDir {
 }
 
 pub fn catalog_with(more: &[(String, String)]) -> Catalog {
-    match catalog::load(catalog_dir(more).path(), None) {
+    load_catalog(catalog_dir(more).path())
+}
+
+pub fn load_catalog(folder: &Path) -> Catalog {
+    match catalog::load(folder, None) {
         Ok(loaded) => loaded.catalog,
         Err(faults) => panic!("{}", faults[0]),
     }
