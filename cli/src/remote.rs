@@ -6,19 +6,21 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tocsin_core::{
-    api::Stamp,
-    channel::webhook::http_client,
-    clock::{SystemClock, Time},
-    lambda::aws,
-    store::Table,
-};
+use tocsin_api::views::Now;
+use tocsin_channels::http_client;
+use tocsin_domain::time::Time;
+use tocsin_lambda::{SystemClock, aws};
+use tocsin_store::Store;
 use url::Url;
 
-use crate::{commands::dev::DEFAULT_PORT, output::plain};
+use crate::output::plain;
+
+/// Where `tocsin dev` listens unless it is told otherwise.
+pub const DEFAULT_PORT: u16 = 4470;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -40,12 +42,23 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn success(self) -> Result<Value> {
-        if !self.status.is_success() {
-            let detail = self.body.get("detail").unwrap_or(&self.body);
-            bail!("{} ({})", plain(detail), self.status);
-        }
-        Ok(self.body)
+    /// The body, unless the request was refused.
+    pub fn success<T: DeserializeOwned>(self) -> Result<T> {
+        if self.status.is_success() { self.parse() } else { Err(self.into_error()) }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(&self.body)
+            .context("cannot read the answer; is this `tocsin` as new as the stack?")
+    }
+
+    /// What a refusal says.
+    pub fn detail(&self) -> String {
+        plain(self.body.get("detail").unwrap_or(&self.body))
+    }
+
+    fn into_error(self) -> anyhow::Error {
+        anyhow!("{} ({})", self.detail(), self.status)
     }
 }
 
@@ -88,28 +101,36 @@ impl Remote {
         read(response.with_context(|| format!("cannot reach {}", self.base))?).await
     }
 
-    pub async fn get(&self, path: &[&str], query: &[(&str, String)]) -> Result<Value> {
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, String)],
+    ) -> Result<T> {
         self.send(self.request(Method::GET, path, query)).await?.success()
     }
 
-    pub async fn call(&self, method: Method, path: &[&str], body: &Value) -> Result<Value> {
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: &Value,
+    ) -> Result<T> {
         let request =
             self.request(method, path, &[]).header(header::CONTENT_TYPE, "application/json");
         self.send(request.body(body.to_string())).await?.success()
     }
 
     pub async fn now(&self) -> Result<Time> {
-        let now: Stamp = serde_json::from_value(self.get(&["clock"], &[]).await?["now"].take())?;
-        Ok(now.0)
+        Ok(self.get::<Now>(&["clock"], &[]).await?.now.0)
     }
 
     /// Follows a list's pages until it ends or has given `limit` rows.
-    pub async fn list(
+    pub async fn list<T: DeserializeOwned>(
         &self,
         path: &[&str],
         query: &[(&str, String)],
         limit: usize,
-    ) -> Result<Vec<Value>> {
+    ) -> Result<Vec<T>> {
         let mut rows = Vec::new();
         let mut after = None;
         loop {
@@ -118,7 +139,7 @@ impl Remote {
             query.extend(after.map(|cursor| ("after", cursor)));
             let mut answer = self.send(self.request(Method::GET, path, &query)).await?;
             after = answer.next.take();
-            rows.extend(serde_json::from_value::<Vec<Value>>(answer.success()?)?);
+            rows.extend(answer.success::<Vec<T>>()?);
             if after.is_none() || rows.len() >= limit {
                 return Ok(rows);
             }
@@ -163,7 +184,7 @@ impl Remote {
                 self.request(Method::GET, path, &query).header(header::ACCEPT, accept).send().await;
             let response = response.with_context(|| format!("cannot reach {}", self.base))?;
             if !response.status().is_success() {
-                return read(response).await?.success().map(drop);
+                return Err(read(response).await?.into_error());
             }
             after = next_of(&response);
             let text = response.text().await?;
@@ -206,7 +227,7 @@ pub fn query<'a>(
     pairs.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
-pub async fn table_named(name: &str) -> Result<Table> {
+pub async fn store_in(table: &str) -> Result<Store> {
     let client = aws::dynamodb(&aws::loader()?.load().await);
-    Ok(Table::new(client, name, Arc::new(SystemClock), Duration::ZERO))
+    Ok(Store::new(client, table, Arc::new(SystemClock), Duration::ZERO))
 }

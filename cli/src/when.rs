@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::Result;
-use tocsin_core::clock::{Period, Time};
+use tocsin_domain::time::{Period, Time};
 
 use crate::remote::Remote;
 
@@ -13,13 +13,17 @@ pub enum When {
     Away(Period),
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("expected a time (2027-01-31T09:00:00Z), a date, or a length (2h)")]
+pub struct InvalidWhen;
+
 impl FromStr for When {
-    type Err = &'static str;
+    type Err = InvalidWhen;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         (text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).map(When::At))
             .or_else(|_| text.parse().map(When::Away))
-            .map_err(|_| "expected a time (2027-01-31T09:00:00Z), a date, or a length (2h)")
+            .map_err(|_| InvalidWhen)
     }
 }
 

@@ -23,7 +23,7 @@ AWS_METRICS = {
 
 def emitted_metrics() -> set[str]:
     """From the source, since the scheduler leaves most of them out while they are zero."""
-    source = (ROOT / "shared/src/lambda/timer.rs").read_text()
+    source = (ROOT / "shared/lambda/src/timer.rs").read_text()
     return set(re.findall(r'\(\s*"([A-Z][a-z]\w+)",', source))
 
 

@@ -1,7 +1,7 @@
 //! Keys, roles and tenants.
 
 use serde_json::{Value, json};
-use tocsin_core::key::Secret;
+use tocsin_domain::{api_key::KeySecret, time::HOUR};
 
 use crate::support::{App, Client, column, email, event, with};
 
@@ -157,7 +157,7 @@ async fn every_route_refuses_no_key_a_weak_role_and_another_tenant() {
 
 #[tokio::test]
 async fn whatever_an_operator_changes_is_in_the_audit_trail_under_their_key() {
-    let document = json!(tocsin_core::api::openapi());
+    let document = json!(tocsin_api::openapi());
     for (route, operations) in document["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
             let role = &operation["security"][0]["key"][0];
@@ -176,7 +176,7 @@ async fn whatever_an_operator_changes_is_in_the_audit_trail_under_their_key() {
                 things[1].1 = column(&app.messages("sent").await, "id").remove(0);
             }
             let operator = app.with_new_key("admin", Some("victim")).await;
-            let trail = format!("/notifications/audit?by={}", Secret::from(&*operator.key).id());
+            let trail = format!("/notifications/audit?by={}", KeySecret::from(&*operator.key).id());
             let before = app.list("/notifications/audit?operators=true").await;
 
             let method = method.to_uppercase();
@@ -246,7 +246,7 @@ async fn a_key_stops_working_when_it_is_revoked_or_expires() {
     assert_eq!(status(&revoked).await, 200);
 
     app.call("DELETE", &path("a").await, "").await.expect(200);
-    let soon = (app.stack.now() + tocsin_core::clock::HOUR).to_string();
+    let soon = (app.stack.now() + HOUR).to_string();
     app.call("PATCH", &path("b").await, json!({"expiresAt": soon})).await.expect(200);
     assert_eq!((status(&revoked).await, status(&expiring).await), (401, 200));
     app.advance("1h").await;
@@ -256,7 +256,7 @@ async fn a_key_stops_working_when_it_is_revoked_or_expires() {
 
 #[test]
 fn the_openapi_document_in_the_docs_is_current() {
-    let current = serde_json::to_string_pretty(&tocsin_core::api::openapi()).unwrap() + "\n";
+    let current = serde_json::to_string_pretty(&tocsin_api::openapi()).unwrap() + "\n";
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/openapi.json");
     if std::env::var_os("UPDATE_OPENAPI").is_some() {
         std::fs::write(path, &current).unwrap();

@@ -1,11 +1,9 @@
 //! Batches from Lambda: what one record may and may not do to the others.
 
 use serde_json::{Value, json};
-use tocsin_core::{
-    clock::{MINUTE, SECOND},
-    lambda,
-    pipeline::QueueRecord,
-};
+use tocsin_core::worker::QueueRecord;
+use tocsin_domain::time::{MINUTE, SECOND};
+use tocsin_lambda as lambda;
 
 use crate::{
     support::{column, email},
@@ -18,7 +16,7 @@ fn mail(id: &str) -> QueueRecord {
 
 async fn consume(world: &World, records: Value) -> Value {
     let batch = serde_json::from_value(json!({"Records": records})).unwrap();
-    json!(lambda::consumer(&world.worker(), batch, world.now() + TIMEOUT).await)
+    json!(lambda::consumer(&world.host().consumer, batch, world.now() + TIMEOUT).await)
 }
 
 #[tokio::test(start_paused = true)]
@@ -71,11 +69,11 @@ async fn a_fifo_failure_holds_back_its_own_group_and_no_other() {
         let attributes = json!({"MessageGroupId": id[..1]});
         json!({"messageId": id, "body": mail(id).body, "attributes": attributes, "eventSourceARN": "arn:q.fifo"})
     };
-    let worker = world.worker();
+    let host = world.host();
     let consume = async |ids: &[&str]| {
         let records: Vec<_> = ids.iter().copied().map(in_group).collect();
         let batch = serde_json::from_value(json!({"Records": records})).unwrap();
-        let answer = json!(lambda::consumer(&worker, batch, world.now() + TIMEOUT).await);
+        let answer = json!(lambda::consumer(&host.consumer, batch, world.now() + TIMEOUT).await);
         column(answer["batchItemFailures"].as_array().unwrap(), "itemIdentifier")
     };
     world.script(Fault::Denied, 1, |call| call.text.contains("a1@"));
@@ -103,7 +101,7 @@ async fn records_and_fifo_groups_run_side_by_side() {
 #[tokio::test(start_paused = true)]
 async fn no_work_is_started_near_the_deadline() {
     let world = World::usual();
-    assert_eq!(world.worker().shift(world.now() + SECOND * 19).consume(&[mail("a")]).await, ["a"]);
+    assert_eq!(world.host().consumer.consume(&[mail("a")], world.now() + SECOND * 19).await, ["a"]);
     assert!(world.state().usage.calls.is_empty());
 }
 

@@ -11,7 +11,8 @@ use lapin::{
     options::{BasicPublishOptions, ExchangeDeclareOptions, QueueDeclareOptions},
 };
 use serde_json::json;
-use tocsin_core::channel::webhook::http_client;
+use tocsin_channels::http_client;
+use tocsin_domain::time::MINUTE;
 
 use crate::{
     cli::folder_with_catalog,
@@ -85,7 +86,7 @@ async fn publish(channel: &Channel, key: &str, id: &str, text: &str) -> bool {
     let mandatory = BasicPublishOptions { mandatory: true, ..Default::default() };
     let published =
         channel.basic_publish("shop".into(), key.into(), mandatory, body.as_bytes(), properties);
-    let confirmed = tokio::time::timeout(tocsin_core::clock::MINUTE, published.await.unwrap());
+    let confirmed = tokio::time::timeout(MINUTE, published.await.unwrap());
     matches!(confirmed.await.unwrap().unwrap(), Confirmation::Ack(None))
 }
 

@@ -1,6 +1,6 @@
 //! Faults in a catalog are found, and pointed at.
 
-use tocsin_core::catalog;
+use tocsin::catalog;
 
 use crate::support::{SETTINGS, catalog_dir, event_file, file, rule, usual_files};
 
@@ -79,7 +79,7 @@ fn an_environment_overrides_addresses_and_sender() {
                    [env.staging.sources.shop]\ntopic = 'arn:aws:sns:eu-west-1:1:staging'";
     let dir = catalog_dir(&[file("tocsin.toml", &format!("{SETTINGS}{staging}"))]);
     let packed = catalog::load(dir.path(), Some("staging")).ok().unwrap().catalog.pack();
-    let settings = catalog::Catalog::unpack(&packed).unwrap().settings;
+    let settings = tocsin_catalog::Catalog::unpack(&packed).unwrap().settings;
     assert_eq!(settings.email.from.unwrap().header(), "test@example.com");
     assert!(settings.sources["shop"].topic.as_ref().unwrap().arn().ends_with(":staging"));
     let faults = catalog::load(dir.path(), Some("stagin")).err().unwrap();

@@ -1,9 +1,9 @@
 //! Leases, lost replies and crashes, each staged on purpose.
 
 use serde_json::json;
-use tocsin_core::{
-    channel::Reply,
-    clock::{MINUTE, SECOND},
+use tocsin_domain::{
+    provider::Reply,
+    time::{MINUTE, SECOND},
 };
 
 use crate::{
@@ -81,7 +81,12 @@ async fn acknowledging_a_repeat_does_not_strand_the_attempt_that_relied_on_it() 
     let world = World::usual();
     world.script(Fault::CrashBefore, 1, |call| call.operation == "send");
     let batch = [record("sqs-1", email("e", ADDRESS))];
-    assert!(world.invoke(async |host| host.shift().consume(&batch).await).await.is_none());
+    assert!(
+        world
+            .invoke(async |host| host.consumer.consume(&batch, host.deadline()).await)
+            .await
+            .is_none()
+    );
     assert!(world.consume(&batch).await.is_empty());
     assert_eq!(outcome(&world).await, statuses(&["unknown", "sent"], 1));
 }

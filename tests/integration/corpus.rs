@@ -1,7 +1,8 @@
 //! Other people's sample files, read where they lie.
 
 use serde_json::{Value, json};
-use tocsin_core::lambda;
+use tocsin_domain::time::{MINUTE, Time};
+use tocsin_lambda as lambda;
 
 use crate::{
     drift::{check, run},
@@ -44,10 +45,13 @@ async fn fate_of(path: &str) -> String {
         for record in batch["Records"].as_array_mut().unwrap().iter_mut().filter(|_| is_bare) {
             record["messageAttributes"]["tocsin-source"] = json!({"stringValue": "bare"});
         }
-        let deadline = app.stack.now() + tocsin_core::clock::MINUTE;
-        let answer =
-            lambda::consumer(&app.stack.worker(), serde_json::from_value(batch).unwrap(), deadline)
-                .await;
+        let deadline = app.stack.now() + MINUTE;
+        let answer = lambda::consumer(
+            &app.stack.deployment().consumer,
+            serde_json::from_value(batch).unwrap(),
+            deadline,
+        )
+        .await;
         assert!(answer.batch_item_failures.is_empty());
     } else {
         app.post(if is_bare { "/dev/queue?source=bare" } else { "/dev/queue" }, text)
@@ -80,8 +84,7 @@ fn date_of(text: &str) -> String {
     let after = |name: &str| {
         Some(text.split(&format!("\"{name}\":\"")).nth(1)?.split('"').next()?.to_owned())
     };
-    let sent = after("SentTimestamp")
-        .map(|millis| tocsin_core::clock::Time(millis.parse().unwrap()).to_string());
+    let sent = after("SentTimestamp").map(|millis| Time(millis.parse().unwrap()).to_string());
     ["time", "eventTime", "sentTime", "Timestamp"]
         .into_iter()
         .find_map(after)

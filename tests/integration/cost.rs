@@ -1,9 +1,9 @@
 //! Pins what an event costs in calls and capacity, so that a regression fails the build.
 
 use serde_json::json;
-use tocsin_core::{
-    channel::Reply,
-    clock::{MINUTE, SECOND},
+use tocsin_domain::{
+    provider::Reply,
+    time::{MINUTE, SECOND},
 };
 
 use crate::{

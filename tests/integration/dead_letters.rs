@@ -1,6 +1,7 @@
 //! What cannot be processed is kept, and can be put through again.
 
 use serde_json::json;
+use tocsin_domain::time::MINUTE;
 
 use crate::support::{App, SETTINGS, column, email, event, event_file, file, rule, sorted, with};
 
@@ -46,7 +47,7 @@ async fn filters_pick_what_is_listed_and_discarded() {
         ("type=Old".to_owned(), vec!["1"]),
         ("tenant=acme".to_owned(), vec!["2"]),
         (format!("since={middle}"), vec!["1", "2"]),
-        (format!("until={}", middle - tocsin_core::clock::MINUTE), vec!["null"]),
+        (format!("until={}", middle - MINUTE), vec!["null"]),
     ] {
         assert_eq!(
             sorted(column(&app.list(&format!("/dead-letters?{query}")).await, "eventId")),

@@ -1,7 +1,7 @@
 //! Events as real publishers send them.
 
 use serde_json::{Value, json};
-use tocsin_core::intake::amqp::Properties;
+use tocsin_catalog::intake::amqp::Properties;
 
 use crate::support::{App, column, email, file, sorted, with};
 

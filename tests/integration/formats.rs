@@ -148,7 +148,7 @@ async fn old_keys_sessions_links_and_webhook_secrets_still_work() {
 #[tokio::test]
 async fn outcomes_that_are_reported_again_are_the_ones_that_were_published() {
     let (app, manifest) = reopen().await;
-    app.stack.worker().pipeline.table.ask_for_rebuild(Default::default()).await.unwrap();
+    app.stack.deployment().store.outbox.ask_for_rebuild(Default::default()).await.unwrap();
     app.advance("0s").await;
     let distinct = |outcomes: &[Value]| outcomes.iter().map(Value::to_string).collect();
     let published: BTreeSet<_> = distinct(manifest["outcomes"].as_array().unwrap());

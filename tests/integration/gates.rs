@@ -1,9 +1,9 @@
 //! Circuit breakers and send-rate limits, across function instances.
 
 use serde_json::json;
-use tocsin_core::{
-    channel::Reply,
-    clock::{HOUR, MINUTE, SECOND},
+use tocsin_domain::{
+    provider::Reply,
+    time::{HOUR, MINUTE, SECOND},
 };
 
 use crate::{
@@ -21,7 +21,7 @@ async fn a_dead_endpoint_is_left_alone_costs_no_attempts_and_delays_no_other() {
     for n in 0..30 {
         // Each on an instance of its own, which knows only what the table says.
         let batch = [record("r", webhook(&format!("dead-{n}"), "https://example.com/dead"))];
-        world.worker().shift(world.now() + MINUTE).consume(&batch).await;
+        world.host().consumer.consume(&batch, world.now() + MINUTE).await;
     }
     assert_eq!(world.state().received.len(), 10);
     world.consume(&[record("r", webhook("alive", "https://example.com/alive"))]).await;
@@ -43,7 +43,7 @@ async fn a_dead_endpoint_is_left_alone_costs_no_attempts_and_delays_no_other() {
 #[tokio::test(start_paused = true)]
 async fn a_paused_account_holds_messages_turns_health_bad_and_fails_them_after_72_hours() {
     let world = World::usual();
-    world.state().behaviour = Box::new(|_| Reply::Unwilling("SendingPausedException".into()));
+    world.state().behaviour = Box::new(|_| Reply::AccountBlocked("SendingPausedException".into()));
     let client = world.client().await;
     for id in ["first", "second"] {
         world.enqueue(email(id, "a@example.com"));
@@ -74,7 +74,7 @@ async fn a_paused_account_holds_messages_turns_health_bad_and_fails_them_after_7
 async fn one_tenants_unverified_sender_holds_up_no_other_tenant() {
     let world = World::usual();
     world.state().behaviour = Box::new(|delivery| match delivery.tenant.as_str() {
-        "acme" => Reply::Unwilling("not verified".into()),
+        "acme" => Reply::AccountBlocked("not verified".into()),
         _ => Reply::Accepted(None),
     });
     let client = world.client().await;

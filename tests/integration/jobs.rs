@@ -1,9 +1,9 @@
 //! Bulk repairs: their dry runs, and the jobs that carry them out.
 
 use serde_json::{Value, json};
-use tocsin_core::{
-    channel::Reply,
-    clock::{MINUTE, SECOND},
+use tocsin_domain::{
+    provider::Reply,
+    time::{MINUTE, SECOND},
 };
 
 use crate::{

@@ -100,9 +100,8 @@ async fn a_request_through_a_named_stage_is_routed() {
         "version": "2.0", "rawPath": "/prod/health/", "rawQueryString": "", "headers": {},
         "requestContext": {"stage": "prod", "timeEpoch": 0, "http": {"method": "GET", "path": "/prod/health/"}},
     });
-    let request = tocsin_core::lambda::without_stage(
-        lambda_http::request::from_str(&request.to_string()).unwrap(),
-    );
+    let request =
+        tocsin_lambda::without_stage(lambda_http::request::from_str(&request.to_string()).unwrap());
     assert_eq!(app.get(&request.uri().to_string()).await["status"], "ok");
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use tocsin_core::{channel::Reply, clock::MINUTE};
+use tocsin_domain::{provider::Reply, time::MINUTE};
 
 use crate::{
     support::{email, with},
@@ -32,7 +32,7 @@ async fn logs_hold_no_addresses_or_payloads_and_count_what_is_dropped() {
     let writer = move || {
         if std::thread::current().id() == this_test { writer.clone() } else { Log::default() }
     };
-    tocsin_core::lambda::log_as_json(writer);
+    tocsin_lambda::log_as_json(writer);
 
     let world = World::usual();
     world.state().behaviour = Box::new(|_| Reply::failed("no mailbox private@example.com"));

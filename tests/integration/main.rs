@@ -1,7 +1,7 @@
 //! Every integration test, in one binary.
 //!
 //! Three harnesses: [`support::App`] is the local stack behind its public interface,
-//! [`support::Process`] is the `tocsin` program, and [`world::World`] is the real pipeline on a
+//! [`support::Process`] is the `tocsin` program, and [`world::World`] is the real services on a
 //! virtual clock, where any call can be made to fail.
 
 mod access;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use tocsin_core::{
-    channel::Reply,
-    clock::{HOUR, MINUTE},
+use tocsin_domain::{
+    provider::Reply,
+    time::{HOUR, MINUTE},
 };
 
 use crate::{

@@ -1,9 +1,9 @@
 //! Pausing and resuming.
 
 use serde_json::json;
-use tocsin_core::{
-    channel::Reply,
-    clock::{DAY, HOUR, SECOND},
+use tocsin_domain::{
+    provider::Reply,
+    time::{DAY, HOUR, SECOND},
 };
 
 use crate::{

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use aws_config::{Region, SdkConfig};
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
 use serde_json::{Value, json};
-use tocsin_core::{
-    catalog::Content,
-    channel::{Channel, Delivery, Provider, Reply},
-    clock::Time,
+use tocsin_core::relay::OutcomeTopic;
+use tocsin_domain::{
+    address::{Address, InvalidAddress},
+    channel::Channel,
+    content::Content,
     id::MessageId,
-    lambda::{self, SnsTopic, aws},
     outcome::Outcome,
-    pipeline::Topic,
-    recipient::Address,
+    provider::{Delivery, Provider, Reply},
+    time::{SECOND, Time},
 };
+use tocsin_lambda as lambda;
+use tocsin_lambda::{SnsTopic, aws};
 
 use crate::support::{Receiver, SETTINGS, catalog_with, file};
 
@@ -34,7 +36,9 @@ fn config(url: &str) -> SdkConfig {
 /// The first provider of `channel`, with the service at `url` and `email` added under `[email]`.
 pub fn provider(channel: Channel, url: &str, email: &str) -> Arc<dyn Provider> {
     let settings = SETTINGS.replace("[retry]", &format!("{email}\n[retry]"));
-    lambda::providers(&config(url), &catalog_with(&[file("tocsin.toml", &settings)])).of(channel)[0]
+    lambda::providers(&config(url), &catalog_with(&[file("tocsin.toml", &settings)]))
+        .unwrap()
+        .of(channel)[0]
         .clone()
 }
 
@@ -44,7 +48,7 @@ pub fn smtp(port: u16, more: &str) -> Arc<dyn Provider> {
     provider(Channel::Email, "http://127.0.0.1:1", &settings)
 }
 
-pub fn delivery(to: Result<Address, String>) -> Delivery {
+pub fn delivery(to: Result<Address, InvalidAddress>) -> Delivery {
     let content =
         Content {
             subject: Some("🔔".into()), body: Some("Grüße".into()), ..Content::default()
@@ -79,11 +83,16 @@ async fn ses_is_called_once_whatever_it_answers_and_its_errors_are_told_apart() 
         (500, "InternalFailure", String::new(), "Unknown"),
         (503, "ServiceUnavailable", String::new(), "Unknown"),
         (429, "TooManyRequestsException", String::new(), "Throttled"),
-        (429, "TooManyRequestsException", "Daily message quota exceeded".to_owned(), "Unwilling"),
+        (
+            429,
+            "TooManyRequestsException",
+            "Daily message quota exceeded".to_owned(),
+            "AccountBlocked",
+        ),
         (400, "BadRequestException", String::new(), "Rejected"),
-        (400, "SendingPausedException", String::new(), "Unwilling"),
-        (403, "AccessDeniedException", String::new(), "Unwilling"),
-        (400, "MessageRejected", format!("{unverified} Shop <shop@example.com>"), "Unwilling"),
+        (400, "SendingPausedException", String::new(), "AccountBlocked"),
+        (403, "AccessDeniedException", String::new(), "AccountBlocked"),
+        (400, "MessageRejected", format!("{unverified} Shop <shop@example.com>"), "AccountBlocked"),
         (400, "MessageRejected", format!("{unverified} workshop@example.com"), "Rejected"),
     ]) {
         let body = json!({"MessageId": "m-1", "message": message}).to_string();
@@ -246,10 +255,11 @@ async fn email_fails_over_to_the_next_provider() {
         Reply::Accepted(None)
     });
     world.consume(&[record("r", email("e", "a@example.com"))]).await;
-    world.run(tocsin_core::clock::SECOND * 15).await;
+    world.run(SECOND * 15).await;
     let client = world.client().await;
     assert_eq!(client.attempts(&client.message("e").await).await, ["failed", "sent"]);
     assert_eq!(world.delivered(), ["a@example.com"]);
+    assert_eq!(world.state().credentials, [("smtp".into(), "https://example.com/login".into())]);
 }
 
 #[tokio::test]

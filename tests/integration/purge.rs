@@ -1,7 +1,8 @@
 //! Archiving and purging.
 
 use serde_json::{Value, json};
-use tocsin_core::{clock::MINUTE, store::Kind};
+use tocsin_domain::time::MINUTE;
+use tocsin_store::ItemKind;
 
 use crate::{
     support::{App, column, email, event, event_file, note, rule, sorted, with},
@@ -83,15 +84,15 @@ async fn a_purge_takes_the_chunks_and_spares_what_the_relay_has_yet_to_publish()
     world.state().relay_stopped = true;
     world.enqueue(email("unpublished", "a@example.com"));
     world.run(MINUTE * 2).await;
-    assert_eq!(world.rows(&[Kind::Chunk]).len(), 1);
+    assert_eq!(world.keys(&[ItemKind::Chunk]).len(), 1);
     world.script(Fault::Denied, 1, |call| {
         call.operation == "DeleteItem" && call.text.contains("x#")
     });
     client.post("/purge", json!({"until": world.now().to_string()})).await.expect(200);
-    assert_eq!(world.rows(&[Kind::Chunk]).len(), 1);
+    assert_eq!(world.keys(&[ItemKind::Chunk]).len(), 1);
     world.run(MINUTE * 2).await;
     assert_eq!(column(&client.list("/notifications").await, "eventId"), ["unpublished"]);
-    assert_eq!(world.rows(&[Kind::Chunk]).len(), 0);
+    assert_eq!(world.keys(&[ItemKind::Chunk]).len(), 0);
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Importing, exporting, remembering, grouping and erasing recipients.
 
 use serde_json::{Value, json};
-use tocsin_core::clock::MINUTE;
+use tocsin_domain::{counts::Counter, time::MINUTE};
 
 use crate::{
     cli::folder_with_catalog,
@@ -231,8 +231,8 @@ async fn the_scheduler_reports_events_that_reach_nobody_once() {
     let mut reported = 0;
     for _ in 0..3 {
         world.run(MINUTE).await;
-        let tick = world.invoke(async |host| host.relay.tick(host.deadline()).await).await;
-        reported += tick.unwrap().unwrap().1.get(tocsin_core::store::Counter::Unreached);
+        let tick = world.invoke(async |host| host.scheduler.tick(host.deadline()).await).await;
+        reported += tick.unwrap().unwrap().1.get(Counter::Unreached);
     }
     assert_eq!(reported, 2);
 }

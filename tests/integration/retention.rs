@@ -1,10 +1,8 @@
 //! What expires, and what never does.
 
 use serde_json::{Value, json};
-use tocsin_core::{
-    clock::{DAY, HOUR, MINUTE},
-    store::Kind,
-};
+use tocsin_domain::time::{DAY, HOUR, MINUTE};
+use tocsin_store::{AnyItem, ItemKind};
 
 use crate::{
     support::{App, SETTINGS, column, email, event, file, with},
@@ -76,13 +74,16 @@ async fn chunks_whose_event_was_never_stored_go_after_a_day() {
     let world = World::usual();
     strand(&world, "lost").await;
     world.client().await.post("/events", large("kept", "Email")).await.expect(202);
-    assert_eq!((world.rows(&[Kind::Chunk]).len(), world.rows(&[Kind::Event]).len()), (2, 1));
+    assert_eq!(
+        (world.keys(&[ItemKind::Chunk]).len(), world.keys(&[ItemKind::Event]).len()),
+        (2, 1)
+    );
 
     world.state().tick_every = HOUR + MINUTE;
     world.run(DAY * 2).await;
-    let left = world.rows(&[Kind::Chunk, Kind::Upload]);
+    let left = world.keys(&[ItemKind::Chunk, ItemKind::Upload]);
     let [chunk] = &left[..] else { panic!("{} are left", left.len()) };
-    assert_eq!(chunk.key.pk, world.rows(&[Kind::Event])[0].key.pk);
+    assert_eq!(chunk.pk, world.keys(&[ItemKind::Event])[0].pk);
 }
 
 #[tokio::test(start_paused = true)]
@@ -92,10 +93,12 @@ async fn chunks_are_not_taken_from_an_event_that_is_just_coming_again() {
     strand(&world, "e").await;
     world.run(DAY * 2).await;
 
-    let read_earlier = world.stored(&[Kind::Upload]).remove(0);
+    let AnyItem::Upload(read_earlier) = world.stored(&[ItemKind::Upload]).remove(0) else {
+        panic!("not an upload")
+    };
     strand(&world, "e").await;
-    world.worker().pipeline.table.review_upload(read_earlier).await.unwrap();
-    assert_eq!(world.rows(&[Kind::Chunk]).len(), 1);
+    world.host().store.due.expire_upload(read_earlier).await.unwrap();
+    assert_eq!(world.keys(&[ItemKind::Chunk]).len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -105,12 +108,12 @@ async fn the_chunks_of_a_large_event_or_closed_dead_letter_go_with_it() {
     world.enqueue(large("e", "Unknown"));
     world.run(HOUR / 30).await;
     world.client().await.post("/dead-letters/discard", "{}").await.expect(200);
-    assert_eq!(world.rows(&[Kind::Chunk]).len(), 2);
+    assert_eq!(world.keys(&[ItemKind::Chunk]).len(), 2);
 
     // A day and a minute, so that some runs fall on the minutes in which the scheduler trims.
     world.state().tick_every = DAY + HOUR / 60;
     world.run(DAY * 29).await;
-    assert_eq!(world.rows(&[Kind::Chunk]).len(), 2);
+    assert_eq!(world.keys(&[ItemKind::Chunk]).len(), 2);
     world.run(DAY * 25).await;
-    assert!(world.rows(&[Kind::Chunk, Kind::Event, Kind::DeadLetter]).is_empty());
+    assert!(world.keys(&[ItemKind::Chunk, ItemKind::Event, ItemKind::DeadLetter]).is_empty());
 }

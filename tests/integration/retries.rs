@@ -1,7 +1,7 @@
 //! Later attempts: by the schedule, and by an operator.
 
 use serde_json::json;
-use tocsin_core::clock::Time;
+use tocsin_domain::time::Time;
 
 use crate::support::{
     App, Client, Receiver, column, email, event, event_file, rule, sorted, webhook,

@@ -58,14 +58,15 @@ async fn a_session_ends_with_its_key_or_after_twelve_hours_and_no_other_token_is
 #[tokio::test]
 async fn every_file_of_the_console_is_served_under_a_strict_policy() {
     let app = App::start().await;
-    let mut folders = vec![std::path::PathBuf::from("../shared/console")];
+    let root = "../shared/api/console/public";
+    let mut folders = vec![std::path::PathBuf::from(root)];
     while let Some(folder) = folders.pop() {
         for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-            let name = path.strip_prefix("../shared").unwrap().to_str().unwrap();
-            if path.is_dir() && !name.ends_with("node_modules") {
+            let name = path.strip_prefix(root).unwrap().to_str().unwrap();
+            if path.is_dir() {
                 folders.push(path.clone());
             } else if [".html", ".js", ".css", ".svg"].iter().any(|end| name.ends_with(end)) {
-                let route = format!("/{}", name.trim_end_matches("index.html"));
+                let route = format!("/console/{}", name.trim_end_matches("index.html"));
                 let served = app.browser("").call("GET", &route, "").await;
                 assert_eq!(served.text, std::fs::read_to_string(&path).unwrap(), "{name}");
                 let policy = served.headers["content-security-policy"].to_str().unwrap();

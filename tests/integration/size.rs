@@ -1,11 +1,8 @@
 //! Large payloads and wide fan-outs.
 
 use serde_json::json;
-use tocsin_core::{
-    clock::{MINUTE, SECOND},
-    event::Record,
-    store::Kind,
-};
+use tocsin_domain::time::{MINUTE, SECOND};
+use tocsin_store::ItemKind;
 
 use crate::{
     support::{App, Receiver, event, event_file, rule, webhook, with},
@@ -64,8 +61,15 @@ async fn an_event_for_ten_thousand_recipients_fans_out_in_resumable_steps() {
     );
     let batch = [crate::world::record("r", crowd)];
     // Time to start, but not to finish.
-    assert!(world.worker().shift(world.now() + SECOND * 21).consume(&batch).await.is_empty());
-    let done = world.stored::<Record>(&[Kind::Event])[0].fan_out().unwrap().recorded;
+    assert!(world.host().consumer.consume(&batch, world.now() + SECOND * 21).await.is_empty());
+    let done = world
+        .stored(&[ItemKind::Event])
+        .remove(0)
+        .into_record()
+        .unwrap()
+        .fan_out()
+        .unwrap()
+        .recorded;
     assert!((1..10_000).contains(&done), "{done}");
 
     world.run(MINUTE * 3).await;

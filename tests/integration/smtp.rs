@@ -9,7 +9,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tocsin_core::recipient::Address;
+use tocsin_domain::address::Address;
 
 use crate::{
     providers::{class, delivery, smtp},
@@ -65,7 +65,7 @@ async fn a_real_server_takes_a_whole_mail_and_nothing_goes_in_the_clear_by_defau
     mail.content.body = Some("Grüße\n.\nafter a lone full stop".into());
     mail.content.html = Some("<p>Grüße</p>".into());
     mail.unsubscribe = Some(format!("https://tocsin.example/unsubscribe/{}", "x".repeat(150)));
-    assert_eq!(class(&smtp(server.port, "").send(&mail).await), "Unwilling");
+    assert_eq!(class(&smtp(server.port, "").send(&mail).await), "AccountBlocked");
     assert_eq!(class(&smtp(server.port, "tls = 'none'").send(&mail).await), "Accepted");
 
     let files = mails(folder.path());
@@ -100,8 +100,8 @@ async fn over_tls_a_mail_needs_a_trusted_certificate_and_the_right_login() {
     if let Some(folder) = std::env::var_os(FOLDER) {
         for tls in ["starttls", "implicit"] {
             for (login, expected) in [
-                (None, "Unwilling"),
-                (Some("shop:wrong"), "Unwilling"),
+                (None, "AccountBlocked"),
+                (Some("shop:wrong"), "AccountBlocked"),
                 (Some("shop:pass:word\n"), "Accepted"),
             ] {
                 let reply = send(folder.as_ref(), tls, login).await;

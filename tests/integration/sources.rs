@@ -1,7 +1,7 @@
 //! Versions, signed webhooks, and silence.
 
 use serde_json::json;
-use tocsin_core::channel::webhook::SigningSecret;
+use tocsin_domain::signing::SigningSecret;
 
 use crate::support::{
     App, Client, Receiver, SETTINGS, column, email, event_file, file, rule, webhook, with,

@@ -1,7 +1,7 @@
 //! Delays, cancellation, digests, throttles, expiry, fallback and escalation.
 
 use serde_json::{Value, json};
-use tocsin_core::clock::{HOUR, MINUTE, SECOND};
+use tocsin_domain::time::{HOUR, MINUTE, SECOND};
 
 use crate::{
     support::{App, Client, catalog_with, column, event, event_file, note, rule, sorted, with},

@@ -1,7 +1,7 @@
 //! The webhook channel, against a real listener on loopback.
 
 use serde_json::json;
-use tocsin_core::{channel::webhook::SigningSecret, clock::Time};
+use tocsin_domain::{signing::SigningSecret, time::Time};
 
 use crate::support::{App, Receiver, SETTINGS, event, event_file, file, webhook, with};
 

@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 SYSTEM_TOOLS := .tools/system/installed
-CONSOLE := shared/console
+CONSOLE := shared/api/console
 CONSOLE_TOOLS := $(CONSOLE)/node_modules/.package-lock.json
 
 .PHONY: test-outside lint-console

@@ -6,13 +6,15 @@ use std::{
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Result, anyhow};
 use serde_json::json;
-use tocsin_core::{
-    catalog::{self, Fault, Loaded},
-    drift::{self, Estate, Findings},
-    text::count,
-};
+use tocsin_domain::text::count;
 
-use crate::output::{Output, plain};
+use crate::{
+    catalog,
+    catalog::{Fault, Loaded},
+    contracts,
+    contracts::{Estate, Findings},
+    output::{Output, plain},
+};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -39,7 +41,7 @@ impl Check {
         let data = json!({"faults": faults.iter().map(describe).collect::<Vec<_>>(), "information": information});
         output.print(&data, || {
             let notes: String =
-                information.iter().map(|note| format!("note: {}\n", plain(&json!(note)))).collect();
+                information.iter().map(|note| format!("note: {}\n", plain(note))).collect();
             notes
                 + &if faults.is_empty() {
                     summary
@@ -58,7 +60,7 @@ impl Check {
         if let Some(published) = &self.against {
             findings
                 .faults
-                .extend(drift::breaking_changes(&catalog::load(published, None)?, &loaded));
+                .extend(contracts::breaking_changes(&catalog::load(published, None)?, &loaded));
         }
         let counts = [
             count(loaded.declarations.len(), "type"),
@@ -70,7 +72,7 @@ impl Check {
 }
 
 fn own_faults(loaded: &Loaded) -> Vec<Fault> {
-    [drift::unknown_fields(loaded), loaded.try_examples()].concat()
+    [contracts::unknown_fields(loaded), loaded.try_examples()].concat()
 }
 
 pub(super) fn read_estate(files: &[PathBuf]) -> Result<Option<Estate>, Vec<Fault>> {

@@ -7,22 +7,18 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use tocsin_core::{
-    catalog::Example,
-    clock::{Clock, SystemClock},
-    key::Secret,
-};
+use tocsin_catalog::Example;
+use tocsin_domain::{api_key::KeySecret, time::Clock};
+use tocsin_lambda::SystemClock;
 use tokio::net::TcpListener;
 
 use super::{check::loaded, messages, send};
 use crate::{
     local::{Options, Stack},
     output::{print, table},
-    remote::Remote,
+    remote::{DEFAULT_PORT, Remote},
     when::When,
 };
-
-pub const DEFAULT_PORT: u16 = 4470;
 
 #[derive(clap::Args)]
 pub struct Dev {
@@ -56,7 +52,7 @@ impl Dev {
         let url = format!("http://{}", listener.local_addr()?);
 
         let given = std::env::var("TOCSIN_API_KEY").ok().filter(|key| !key.trim().is_empty());
-        let key = given.as_deref().map(Secret::from);
+        let key = given.as_deref().map(KeySecret::from);
         let now = self.now.map(|now| now.after(SystemClock.now()));
         let options = Options { data: self.data.clone(), now, key, url: url.clone(), echo: true };
         let stack = Stack::start(loaded.catalog, options).await?;
@@ -82,9 +78,8 @@ impl Dev {
     async fn demonstrate(&self, stack: &Stack, url: &str, examples: Vec<Example>) -> Result<()> {
         let remote = Remote::new(url, stack.key.expose())?;
         for Example { source, id, body, .. } in examples {
-            print(&send::describe(
-                &send::publish(&remote, body, &id, &[("source", source)]).await?,
-            ));
+            let answer = send::publish(&remote, body, &id, &[("source", source)]).await?;
+            print(&send::describe(&answer)?);
         }
         stack.settle().await;
         let messages = remote.list(&["notifications"], &[], 50).await?;

@@ -3,14 +3,19 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 use serde_json::json;
+use tocsin_api::views::DeadLetterView;
 
 use super::{
     filters::{Filters, as_body},
-    jobs::Manner,
+    jobs::RunOptions,
 };
-use crate::{output::Output, remote::Remote};
+use crate::{
+    output::{Column, Output, columns},
+    remote::Remote,
+};
 
-const COLUMNS: &[&str] = &["id", "createdAt", "reason", "tenant", "type", "detail"];
+const COLUMNS: &[Column<DeadLetterView>] =
+    columns!(DeadLetterView: id, created_at, reason, tenant, r#type, detail);
 
 #[derive(clap::Subcommand)]
 pub enum Dlq {
@@ -42,7 +47,7 @@ pub struct Selection {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    manner: Manner,
+    run_options: RunOptions,
 }
 
 impl Dlq {
@@ -52,10 +57,10 @@ impl Dlq {
             Dlq::List(filters) => {
                 let filters = filters.query(&remote).await?;
                 let letters = remote.list(&["dead-letters"], &filters, usize::MAX).await?;
-                output.table(letters, COLUMNS);
+                output.table(&letters, COLUMNS);
             }
             Dlq::Show { id } => {
-                let letter = remote.get(&["dead-letters", &id], &[]).await?;
+                let letter: DeadLetterView = remote.get(&["dead-letters", &id], &[]).await?;
                 output.fields(&letter, &["body", "correction"]);
             }
             Dlq::Correct { id, file } => {
@@ -63,7 +68,7 @@ impl Dlq {
                     .with_context(|| format!("cannot read {}", file.display()))?;
                 let request =
                     remote.request(Method::PUT, &["dead-letters", &id, "correction"], &[]);
-                let letter = remote.send(request.body(text)).await?.success()?;
+                let letter: DeadLetterView = remote.send(request.body(text)).await?.success()?;
                 output.print(&letter, || {
                     format!("Corrected. Try `tocsin dlq replay {id} --dry-run`.")
                 });
@@ -83,15 +88,18 @@ impl Selection {
     async fn apply(self, remote: &Remote, verb: &str, force: bool, output: Output) -> Result<bool> {
         let filters = self.filters.query(remote).await?;
         let is_meant =
-            !self.ids.is_empty() || !filters.is_empty() || self.all || self.manner.dry_run;
+            !self.ids.is_empty() || !filters.is_empty() || self.all || self.run_options.dry_run;
         ensure!(is_meant, "say which to {verb}: ids, filters, or --all");
         // A mistyped id would otherwise only match nothing.
         for id in &self.ids {
-            remote.get(&["dead-letters", id], &[]).await.with_context(|| id.clone())?;
+            remote
+                .get::<DeadLetterView>(&["dead-letters", id], &[])
+                .await
+                .with_context(|| id.clone())?;
         }
         let mut request = as_body(filters);
         request["ids"] = json!(Some(&self.ids).filter(|ids| !ids.is_empty()));
         request["force"] = json!(force);
-        self.manner.apply(remote, &["dead-letters", verb], request, output).await
+        self.run_options.apply(remote, &["dead-letters", verb], request, output).await
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use tocsin_domain::channel::Channel;
 
 use crate::{
     remote::{Remote, query},
@@ -44,8 +45,7 @@ pub struct MessageFilters {
     /// A recipient's id, or the address of one who has none
     #[arg(long)]
     recipient: Option<String>,
-    /// email, sms, push, slack, webhook or inbox
-    #[arg(long)]
+    #[arg(long, help = channel_names())]
     channel: Option<String>,
     #[command(flatten)]
     rest: Filters,
@@ -64,4 +64,10 @@ impl MessageFilters {
 
 pub fn as_body(pairs: Pairs) -> Value {
     pairs.into_iter().map(|(name, value)| (name, json!(value))).collect()
+}
+
+/// The help for `--channel`.
+pub fn channel_names() -> String {
+    let names: Vec<_> = Channel::all().map(|channel| channel.to_string()).collect();
+    format!("One of {}", names.join(", "))
 }

@@ -2,10 +2,9 @@ use std::{fs, io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use tocsin_core::drift;
 
 use super::check::{loaded, refuse};
-use crate::output::Output;
+use crate::{contracts, output::Output};
 
 #[derive(clap::Args)]
 pub struct Import {
@@ -26,7 +25,7 @@ impl Import {
         let appendable = fs::File::options().create(true).append(true).open(&settings);
         let mut appendable =
             appendable.with_context(|| format!("cannot write {}", settings.display()))?;
-        let import = drift::import(
+        let import = contracts::import(
             &self.catalog,
             &loaded(&self.catalog, None)?,
             &self.files,

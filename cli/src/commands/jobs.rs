@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use reqwest::Method;
 use serde_json::{Value, json};
-use tocsin_core::text::count;
+use tocsin_api::views::{DryRunOutcomeView, DryRunView, JobView, Repair};
+use tocsin_domain::{
+    job::{JobKind, JobStatus},
+    text::count,
+};
 
 use crate::{
-    output::{Output, items, number, plain, progress, table},
+    output::{Column, Output, columns, plain, progress, table},
     remote::Remote,
 };
 
-pub(super) const COLUMNS: &[&str] =
-    &["id", "createdAt", "kind", "status", "matched", "done", "changed", "selection"];
+pub(super) const COLUMNS: &[Column<JobView>] =
+    columns!(JobView: id, created_at, kind, status, matched, done, changed, selection);
 
 #[derive(clap::Args)]
 pub struct Jobs {
@@ -41,14 +45,14 @@ impl Jobs {
                 return follow(&remote, remote.get(&["jobs", &id], &[]).await?, output).await;
             }
         };
-        output.table(jobs, COLUMNS);
+        output.table(&jobs, COLUMNS);
         Ok(true)
     }
 }
 
 /// The options of a command that starts a job.
 #[derive(clap::Args)]
-pub struct Manner {
+pub struct RunOptions {
     /// Show what would happen, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -60,7 +64,7 @@ pub struct Manner {
     no_wait: bool,
 }
 
-impl Manner {
+impl RunOptions {
     /// False if the job ended and left something undone.
     pub async fn apply(
         &self,
@@ -69,92 +73,87 @@ impl Manner {
         mut request: Value,
         output: Output,
     ) -> Result<bool> {
-        (request["dryRun"], request["rate"]) = (json!(self.dry_run), json!(self.rate));
+        request["dryRun"] = json!(self.dry_run);
+        request["rate"] = json!(self.rate);
         if self.dry_run {
-            return rehearse(remote, path, request, output).await.map(|()| true);
+            return dry_run(remote, path, request, output).await.map(|()| true);
         }
-        let job = remote.call(Method::POST, path, &request).await?["job"].take();
+        let started: Repair = remote.call(Method::POST, path, &request).await?;
+        let job = started.job.context("the stack started no job")?;
         if self.no_wait {
-            output.print(&job, || plain(&job["id"]));
+            output.print(&job, || job.id.to_string());
             return Ok(true);
         }
         follow(remote, job, output).await
     }
 }
 
-async fn rehearse(
-    remote: &Remote,
-    path: &[&str],
-    mut request: Value,
-    output: Output,
-) -> Result<()> {
-    let (mut matched, mut preview) = (0, Vec::new());
+const DRY_RUN_COLUMNS: &[Column<DryRunView>] =
+    columns!(DryRunView: outcome, event_id, recipient, channel);
+const DETAIL: Column<DryRunView> = Column {
+    field: "detail",
+    value: |row| json!(row.reason.as_ref().or(row.subject.as_ref()).or(row.text.as_ref())),
+};
+
+async fn dry_run(remote: &Remote, path: &[&str], mut request: Value, output: Output) -> Result<()> {
+    let mut matched = 0;
+    let mut preview = Vec::new();
     loop {
-        let mut answer = remote.call(Method::POST, path, &request).await?;
-        matched += number(&answer["matched"]);
-        preview.extend_from_slice(items(&answer["preview"]));
-        request["after"] = answer["next"].take();
-        if request["after"].is_null() {
-            break;
-        }
+        let page: Repair = remote.call(Method::POST, path, &request).await?;
+        matched += page.matched;
+        preview.extend(page.preview);
+        let Some(next) = page.next else { break };
+        request["after"] = json!(next);
     }
     // What would not go out comes last, where it is seen.
-    preview.sort_by_cached_key(|row| (row["outcome"] != "send", plain(&row["outcome"])));
+    preview.sort_by_cached_key(|row| {
+        (row.outcome != DryRunOutcomeView::Send, row.outcome.to_string())
+    });
     output.print(&json!({"matched": matched, "preview": preview}), || {
-        let outcomes = preview.chunk_by(|one, other| one["outcome"] == other["outcome"]);
-        let tally =
-            outcomes.map(|rows| format!(" Would {}: {}.", plain(&rows[0]["outcome"]), rows.len()));
-        let total = format!(
-            "{} matched.{} Nothing was changed.",
-            count(matched, "record"),
-            tally.collect::<String>()
-        );
-        let gist = |row: &Value| {
-            let mut row = row.clone();
-            let first =
-                ["reason", "subject", "text"].into_iter().find(|field| !row[field].is_null());
-            row["detail"] = row[first.unwrap_or_default()].clone();
-            row
-        };
-        let rows: Vec<_> = preview.iter().map(gist).collect();
-        let shown = table(&rows, &["outcome", "eventId", "recipient", "channel", "detail"]);
-        if rows.is_empty() { total } else { format!("{shown}\n\n{total}") }
+        let outcomes = preview.chunk_by(|one, other| one.outcome == other.outcome);
+        let tally: String =
+            outcomes.map(|rows| format!(" Would {}: {}.", rows[0].outcome, rows.len())).collect();
+        let total = format!("{} matched.{tally} Nothing was changed.", count(matched, "record"));
+        let shown = table(&preview, DRY_RUN_COLUMNS.iter().chain([&DETAIL]));
+        if preview.is_empty() { total } else { format!("{shown}\n\n{total}") }
     });
     Ok(())
 }
 
-pub(super) async fn follow(remote: &Remote, mut job: Value, output: Output) -> Result<bool> {
-    let (id, bar) = (plain(&job["id"]), progress(number(&job["matched"])));
-    if job["status"] == "running" {
+pub(super) async fn follow(remote: &Remote, mut job: JobView, output: Output) -> Result<bool> {
+    let id = job.id.to_string();
+    let bar = progress(job.matched);
+    if job.status == JobStatus::Running {
         bar.println(format!(
             "Job {id} goes on if you stop this; `tocsin jobs cancel {id}` ends it."
         ));
     }
-    while job["status"] == "running" {
-        bar.set_length(number(&job["matched"]) as u64);
-        bar.set_position(number(&job["done"]) as u64);
+    while job.status == JobStatus::Running {
+        bar.set_length(job.matched as u64);
+        bar.set_position(job.done as u64);
         tokio::time::sleep(Duration::from_millis(250)).await;
         job = remote.get(&["jobs", &id], &[]).await?;
     }
     bar.finish_and_clear();
 
-    let (kind, changed) = (plain(&job["kind"]), number(&job["changed"]));
-    let left = number(&job["done"]) - changed;
-    let (noun, verb, others) = match kind.as_str() {
-        "retry" => ("message", "retried", "were no longer failed, or have been retried too often"),
-        "replay" => ("dead letter", "replayed", "refused again; `tocsin dlq list` says why"),
-        "discard" => ("dead letter", "discarded", "could not be"),
-        "resume" => ("message", "woken", "had moved on"),
-        _ => ("record", "purged", "kept, with messages that are unfinished, newer or in an inbox"),
+    let left = job.done - job.changed;
+    let (noun, verb, others) = match job.kind {
+        JobKind::Retry => {
+            ("message", "retried", "were no longer failed, or have been retried too often")
+        }
+        JobKind::Replay => ("dead letter", "replayed", "refused again; `tocsin dlq list` says why"),
+        JobKind::Discard => ("dead letter", "discarded", "could not be"),
+        JobKind::Resume => ("message", "woken", "had moved on"),
+        JobKind::Purge => {
+            ("record", "purged", "kept, with messages that are unfinished, newer or in an inbox")
+        }
     };
+    let is_done = job.status == JobStatus::Done;
     output.print(&job, || {
-        let mut text = format!("{} {verb}.", count(changed, noun));
+        let mut text = format!("{} {verb}.", count(job.changed, noun));
         text.extend((left > 0).then(|| format!(" {left} {others}.")));
-        text.extend(
-            (job["status"] != "done")
-                .then(|| format!(" The job's status is {}.", plain(&job["status"]))),
-        );
+        text.extend((!is_done).then(|| format!(" The job's status is {}.", plain(job.status))));
         text
     });
-    Ok(job["status"] == "done" && (left == 0 || noun != "dead letter"))
+    Ok(is_done && (left == 0 || !matches!(job.kind, JobKind::Replay | JobKind::Discard)))
 }

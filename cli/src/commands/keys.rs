@@ -1,21 +1,22 @@
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
-use serde_json::{Value, json};
-use tocsin_core::{
+use serde_json::json;
+use tocsin_api::views::{EndpointSecret, KeyView, NewKey};
+use tocsin_domain::{
     action::{Action, BY_AWS},
-    clock::MINUTE,
-    key::{ApiKey, Role, Secret},
-    lambda::aws,
-    store::Beat,
+    api_key::{ApiKey, KeySecret, Role},
+    time::{Clock, MINUTE},
 };
+use tocsin_lambda::{SystemClock, aws};
 
 use crate::{
-    output::{Output, plain},
-    remote::{Remote, query, table_named},
+    output::{Column, Output, columns, plain},
+    remote::{Remote, query, store_in},
     when::When,
 };
 
-const COLUMNS: &[&str] = &["id", "name", "tenant", "role", "createdAt", "expiresAt", "revokedAt"];
+const COLUMNS: &[Column<KeyView>] =
+    columns!(KeyView: id, name, tenant, role, created_at, expires_at, revoked_at);
 
 #[derive(clap::Subcommand)]
 pub enum Keys {
@@ -66,33 +67,35 @@ pub enum Keys {
 
 impl Keys {
     pub async fn run(self, output: Output) -> Result<()> {
-        let only = |field: &str, data: Value| output.print(&data, || plain(&data[field]));
         let remote = Remote::from_env;
         match self {
             Keys::Bootstrap { stack, table } => {
                 let is_named = table.is_some();
                 let table =
                     table.unwrap_or_else(|| aws::table_of_stack(&stack.unwrap_or_default()));
-                only("key", bootstrap(&table, is_named).await?)
+                let (secret, key) = bootstrap(&table, is_named).await?;
+                let data = json!({"key": secret.expose(), "id": key.id, "role": key.role});
+                output.print(&data, || secret.expose().to_owned());
             }
             Keys::Create { role, tenant, name, expires } => {
                 let now = remote()?.now().await?;
                 let expires = expires.map(|when| when.after(now).to_string());
                 let request =
                     json!({"role": role, "tenant": tenant, "name": name, "expiresAt": expires});
-                only("key", remote()?.call(Method::POST, &["keys"], &request).await?);
+                let made: NewKey = remote()?.call(Method::POST, &["keys"], &request).await?;
+                output.print(&made, || plain(&made.key));
             }
-            Keys::List => output.table(remote()?.list(&["keys"], &[], usize::MAX).await?, COLUMNS),
+            Keys::List => output.table(&remote()?.list(&["keys"], &[], usize::MAX).await?, COLUMNS),
             Keys::Expire { id, at } => {
                 let request = json!({"expiresAt": at.after(remote()?.now().await?).to_string()});
                 output.table(
-                    vec![remote()?.call(Method::PATCH, &["keys", &id], &request).await?],
+                    &[remote()?.call(Method::PATCH, &["keys", &id], &request).await?],
                     COLUMNS,
                 );
             }
             Keys::Revoke { id } => {
                 output.table(
-                    vec![remote()?.call(Method::DELETE, &["keys", &id], &json!({})).await?],
+                    &[remote()?.call(Method::DELETE, &["keys", &id], &json!({})).await?],
                     COLUMNS,
                 );
             }
@@ -103,31 +106,28 @@ impl Keys {
                     &["webhooks", "secret"],
                     &query([("tenant", tenant)]),
                 );
-                only(
-                    "secret",
-                    remote
-                        .send(request.body(json!({"url": url, "rotate": rotate}).to_string()))
-                        .await?
-                        .success()?,
-                );
+                let body = json!({"url": url, "rotate": rotate}).to_string();
+                let shown: EndpointSecret = remote.send(request.body(body)).await?.success()?;
+                output.print(&shown, || plain(&shown.secret));
             }
         }
         Ok(())
     }
 }
 
-async fn bootstrap(name: &str, is_named: bool) -> Result<Value> {
-    let table = table_named(name).await?;
+async fn bootstrap(name: &str, is_named: bool) -> Result<(KeySecret, ApiKey)> {
+    let store = store_in(name).await?;
+    let now = SystemClock.now();
     let unreachable =
         || format!("cannot use the table {name}; check the name, region and credentials");
     // A stack that has adopted another table leaves this one behind.
-    let beat = table.get::<Beat>(&Beat::only_key()).await.with_context(unreachable)?;
+    let heartbeat = store.outbox.last_heartbeat().await.with_context(unreachable)?;
     ensure!(
-        is_named || beat.is_none_or(|beat| table.now().since(beat.at) < MINUTE * 10),
+        is_named || heartbeat.is_none_or(|heartbeat| now.since(heartbeat.at) < MINUTE * 10),
         "no scheduler has used {name} lately; name the stack's table with --table",
     );
-    let secret = Secret::generate();
-    let mut key = ApiKey::new(&secret, Role::Admin, table.now());
+    let secret = KeySecret::generate();
+    let mut key = ApiKey::new(&secret, Role::Admin, now);
     key.name = Some("bootstrap".to_owned());
     let action = Action::new(
         key.created,
@@ -137,9 +137,9 @@ async fn bootstrap(name: &str, is_named: bool) -> Result<Value> {
         &format!("key {}, with the admin role", key.id),
     );
     let write = async {
-        table.put(&action).await?;
-        table.put(&key).await
+        store.timeline.record_action(&action).await?;
+        store.keys.add(&key).await
     };
     write.await.with_context(unreachable)?;
-    Ok(json!({"key": secret.expose(), "id": key.id, "role": key.role}))
+    Ok((secret, key))
 }

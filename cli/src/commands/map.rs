@@ -2,10 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
-use tocsin_core::drift;
 
 use super::check::{loaded, read_estate, refuse};
-use crate::output::{Output, print};
+use crate::{
+    contracts,
+    output::{Output, print},
+};
 
 #[derive(clap::Args)]
 pub struct Map {
@@ -26,10 +28,10 @@ impl Map {
     pub fn run(self, output: Output) -> Result<()> {
         let loaded = loaded(&self.dir, self.env.as_deref())?;
         if self.asyncapi {
-            print(&format!("{:#}", drift::to_asyncapi(&loaded)));
+            print(&format!("{:#}", contracts::to_asyncapi(&loaded)));
         } else {
             let estate = read_estate(&self.estate).map_err(|faults| refuse(&faults))?;
-            let drawing = drift::to_mermaid(&loaded, estate.as_ref());
+            let drawing = contracts::to_mermaid(&loaded, estate.as_ref());
             output.print(&json!({"mermaid": drawing}), || drawing.clone());
         }
         Ok(())

@@ -1,12 +1,14 @@
 use anyhow::Result;
+use tocsin_api::views::MessageView;
 
 use super::filters::MessageFilters;
 use crate::{
-    output::Output,
+    output::{Column, Output, columns},
     remote::{Remote, query},
 };
 
-pub(super) const COLUMNS: &[&str] = &["id", "type", "channel", "recipient", "status", "reason"];
+pub(super) const COLUMNS: &[Column<MessageView>] =
+    columns!(MessageView: id, r#type, channel, recipient, status, reason);
 
 #[derive(clap::Args)]
 pub struct Messages {
@@ -26,7 +28,7 @@ impl Messages {
         let filters =
             [self.filters.query(&remote).await?, query([("status", self.status)])].concat();
         let messages = remote.list(&["notifications"], &filters, self.limit.max(1)).await?;
-        output.table(messages, COLUMNS);
+        output.table(&messages, COLUMNS);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 mod bridge;
 mod check;
 mod deploy;
-pub(crate) mod dev;
+mod dev;
 mod dlq;
 mod doctor;
 mod filters;

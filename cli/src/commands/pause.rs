@@ -1,7 +1,9 @@
 use anyhow::Result;
 use reqwest::Method;
 use serde_json::{Value, json};
+use tocsin_api::views::PauseView;
 
+use super::filters::channel_names;
 use crate::{
     output::{Output, plain, print},
     remote::Remote,
@@ -10,8 +12,7 @@ use crate::{
 #[derive(clap::Args)]
 #[group(required = true)]
 pub struct Scope {
-    /// email, sms, push, slack, webhook or inbox
-    #[arg(long)]
+    #[arg(long, help = channel_names())]
     channel: Option<String>,
     /// Only this event type
     #[arg(long)]
@@ -44,8 +45,8 @@ impl Scope {
         let job = remote.call(Method::POST, &["pauses", "resume"], &self.body()).await?;
         let is_done = super::jobs::follow(&remote, job, output).await?;
         if !output.json {
-            for pause in remote.list(&["pauses"], &[], usize::MAX).await? {
-                print(&format!("Still paused: {}.", plain(&pause["holds"])));
+            for pause in remote.list::<PauseView>(&["pauses"], &[], usize::MAX).await? {
+                print(&format!("Still paused: {}.", plain(&pause.holds)));
             }
         }
         Ok(is_done)
@@ -56,8 +57,9 @@ impl Pause {
     pub async fn run(self, output: Output) -> Result<()> {
         let mut request = self.scope.body();
         request["note"] = json!(self.note);
-        let pause = Remote::from_env()?.call(Method::POST, &["pauses"], &request).await?;
-        output.print(&pause, || format!("Paused {}, within five seconds.", plain(&pause["holds"])));
+        let pause: PauseView =
+            Remote::from_env()?.call(Method::POST, &["pauses"], &request).await?;
+        output.print(&pause, || format!("Paused {}, within five seconds.", plain(&pause.holds)));
         Ok(())
     }
 }

@@ -1,8 +1,9 @@
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::json;
-use tocsin_core::{catalog, text::name_of};
+use anyhow::{Context, Result, ensure};
+use tocsin_catalog::preview;
+use tocsin_domain::time::Clock;
+use tocsin_lambda::SystemClock;
 
 use super::check::{loaded, refuse};
 use crate::output::{Output, plain};
@@ -34,12 +35,11 @@ impl Preview {
             format!("{} is not an example in {}", self.example.display(), self.catalog.display())
         })?;
         let example = example.map_err(|fault| refuse(&[fault]))?;
-        let previews = example
-            .preview(&loaded.catalog, self.locale.as_deref())
-            .map_err(|problem| anyhow!(problem))?;
+        let previews =
+            example.preview(&loaded.catalog, self.locale.as_deref(), SystemClock.now())?;
         let shown: Vec<_> =
             previews.iter().map(|preview| self.show(preview)).collect::<Result<_>>()?;
-        output.print(&json!(previews), || {
+        output.print(&previews, || {
             if shown.is_empty() { "No rule applies.".to_owned() } else { shown.join("\n\n") }
         });
         Ok(())
@@ -47,17 +47,15 @@ impl Preview {
 
     fn show(
         &self,
-        catalog::Preview { rule, channel, locale, content }: &catalog::Preview,
+        preview::Preview { rule, channel, locale, content }: &preview::Preview,
     ) -> Result<String> {
-        let name: Vec<_> = [Some(rule.clone()), Some(name_of(channel)), locale.clone()]
+        let name: Vec<_> = [Some(rule.clone()), Some(channel.to_string()), locale.clone()]
             .into_iter()
             .flatten()
             .collect();
         let mut lines = vec![format!("── {}", name.join(" · "))];
         lines.extend(content.subject.iter().map(|subject| format!("Subject: {subject}")));
-        lines.extend(
-            content.body.iter().flat_map(|body| body.lines()).map(|line| plain(&json!(line))),
-        );
+        lines.extend(content.body.iter().flat_map(|body| body.lines()).map(plain));
         if let (Some(html), Some(folder)) = (&content.html, &self.html) {
             let path =
                 folder.join(name.join("-").replace(|c: char| !c.is_alphanumeric(), "-") + ".html");

@@ -2,7 +2,7 @@ use std::{fs::File, path::PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{filters::as_body, jobs::Manner};
+use super::{filters::as_body, jobs::RunOptions};
 use crate::{
     output::Output,
     remote::{Format, Remote, query},
@@ -21,7 +21,7 @@ pub struct Purge {
     #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     archive: Option<PathBuf>,
     #[command(flatten)]
-    manner: Manner,
+    run_options: RunOptions,
 }
 
 impl Purge {
@@ -41,6 +41,6 @@ impl Purge {
                 .await
                 .with_context(|| format!("nothing was purged: cannot write {}", path.display()))?;
         }
-        self.manner.apply(&remote, &["purge"], as_body(span), output).await
+        self.run_options.apply(&remote, &["purge"], as_body(span), output).await
     }
 }

@@ -1,9 +1,11 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use reqwest::Method;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use tocsin_core::{
+use tocsin_api::views::{Erased, Imported, RowError};
+use tocsin_domain::{
     recipient::{SheetRow, read_sheet},
     text::count,
 };
@@ -47,7 +49,10 @@ impl Recipients {
     pub async fn run(self, output: Output) -> Result<bool> {
         let (remote, tenant) = (Remote::from_env()?, query([("tenant", self.tenant)]));
         let post = async |path: &[&str], body: String| {
-            remote.send(remote.request(Method::POST, path, &tenant).body(body)).await?.success()
+            remote
+                .send(remote.request(Method::POST, path, &tenant).body(body))
+                .await?
+                .success::<IgnoredAny>()
         };
         match self.action {
             Action::Export { format } => {
@@ -64,13 +69,11 @@ impl Recipients {
                 let text = std::fs::read_to_string(&file)
                     .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
                 let (mut patches, mut errors) = (Vec::new(), Vec::new());
-                for SheetRow { row, patch } in
-                    read_sheet(&text).map_err(|problem| anyhow!(problem))?
-                {
-                    patch.map_or_else(
-                        |error| errors.push(json!({"row": row, "error": error})),
-                        |patch| patches.push(Value::from(patch)),
-                    );
+                for SheetRow { row, patch } in read_sheet(&text)? {
+                    match patch {
+                        Ok(patch) => patches.push(Value::from(patch)),
+                        Err(error) => errors.push(RowError { row, error: error.to_string() }),
+                    }
                 }
                 let progress = progress(patches.len());
                 for step in patches.chunks(STEP) {
@@ -87,10 +90,12 @@ impl Recipients {
                     progress.inc(step.len() as u64);
                 }
                 progress.finish_and_clear();
-                output.print(&json!({"imported": patches.len(), "errors": errors}), || {
+                let result = Imported { imported: patches.len(), errors };
+                let errors = &result.errors;
+                output.print(&result, || {
                     let lines: String = errors
                         .iter()
-                        .map(|error| format!("row {}: {}\n", error["row"], plain(&error["error"])))
+                        .map(|error| format!("row {}: {}\n", error.row, plain(&error.error)))
                         .collect();
                     format!(
                         "{lines}Imported {}; {} with errors.",
@@ -110,14 +115,14 @@ async fn erase(remote: &Remote, id: &str, tenant: &[(&str, String)]) -> Result<(
     for _ in 0..200 {
         let query = [tenant, &query([("after", after)])].concat();
         let request = remote.request(Method::POST, &["recipients", id, "erase"], &query);
-        let erased = remote.send(request.body("")).await?.success()?;
-        found |= erased["found"] == true;
-        if erased["done"] == true {
+        let erased: Erased = remote.send(request.body("")).await?.success()?;
+        found |= erased.found;
+        if erased.done {
             ensure!(found, "this tenant has nothing on `{id}`; check the id and --tenant");
             print("Erased.");
             return Ok(());
         }
-        after = erased["after"].as_str().map(str::to_owned);
+        after = erased.after.map(String::from);
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
     bail!("work on their messages is still under way; run this again")

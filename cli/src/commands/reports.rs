@@ -1,15 +1,19 @@
 //! Stats, the audit trail, and the export of any list.
 
 use anyhow::Result;
+use tocsin_api::views::{AuditEntry, StatsRow};
 
-use super::filters::MessageFilters;
+use super::filters::{MessageFilters, channel_names};
 use crate::{
-    output::Output,
+    output::{Column, Output, columns},
     remote::{Format, Remote, query},
     when::Span,
 };
 
 const BREAKDOWN: &[&str] = &["notifications", "stats", "breakdown"];
+const DIMENSIONS: &[Column<StatsRow>] = columns!(StatsRow: tenant, date, r#type, channel);
+const COUNTS: &[Column<StatsRow>] =
+    columns!(StatsRow: events, messages, attempts, sent, failed, skipped, cancelled, read);
 
 #[derive(clap::Args)]
 pub struct Stats {
@@ -22,8 +26,7 @@ pub struct Stats {
     /// Only this event type
     #[arg(long)]
     r#type: Option<String>,
-    /// email, sms, push, slack, webhook or inbox
-    #[arg(long)]
+    #[arg(long, help = channel_names())]
     channel: Option<String>,
     #[command(flatten)]
     span: Span,
@@ -40,10 +43,10 @@ impl Stats {
             ("channel", self.channel),
         ]);
         asked.extend(self.span.query(&remote).await?);
-        let counts =
-            ["events", "messages", "attempts", "sent", "failed", "skipped", "cancelled", "read"];
-        let columns: Vec<_> = by.iter().map(String::as_str).chain(counts).collect();
-        output.table(remote.list(BREAKDOWN, &asked, usize::MAX).await?, &columns);
+        let rows: Vec<StatsRow> = remote.list(BREAKDOWN, &asked, usize::MAX).await?;
+        let dimensions =
+            by.iter().filter_map(|name| DIMENSIONS.iter().find(|it| it.name() == name));
+        output.table(&rows, dimensions.chain(COUNTS));
         Ok(())
     }
 }
@@ -71,7 +74,7 @@ impl Audit {
         let actions = Remote::from_env()?
             .list(&["notifications", "audit"], &asked, self.limit.max(1))
             .await?;
-        output.table(actions, &["at", "by", "keyName", "tenant", "action", "detail"]);
+        output.table(&actions, columns!(AuditEntry: at, by, key_name, tenant, action, detail));
         Ok(())
     }
 }

@@ -1,9 +1,10 @@
 use anyhow::{Result, ensure};
 use reqwest::Method;
+use tocsin_api::views::Retried;
 
 use super::{
     filters::{MessageFilters, as_body},
-    jobs::Manner,
+    jobs::RunOptions,
 };
 use crate::{
     output::Output,
@@ -13,7 +14,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Retry {
     /// One message, to attempt now, past any breaker, pause or quiet hours
-    #[arg(conflicts_with_all = ["MessageFilters", "Filters", "Span", "all", "Manner"])]
+    #[arg(conflicts_with_all = ["MessageFilters", "Filters", "Span", "all", "RunOptions"])]
     id: Option<String>,
     /// Send that message again even though it was sent
     #[arg(long, requires = "id")]
@@ -24,7 +25,7 @@ pub struct Retry {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    manner: Manner,
+    run_options: RunOptions,
 }
 
 impl Retry {
@@ -32,15 +33,15 @@ impl Retry {
         let remote = Remote::from_env()?;
         let filters = self.filters.query(&remote).await?;
         let Some(id) = &self.id else {
-            let is_meant = self.all || self.manner.dry_run || !filters.is_empty();
+            let is_meant = self.all || self.run_options.dry_run || !filters.is_empty();
             ensure!(is_meant, "say which to retry: an id, filters, or --all");
             let path = ["notifications", "failed", "retry"];
-            return self.manner.apply(&remote, &path, as_body(filters), output).await;
+            return self.run_options.apply(&remote, &path, as_body(filters), output).await;
         };
         let force = query([("force", self.force.then(|| "true".to_owned()))]);
         let request = remote.request(Method::POST, &["notifications", id, "retry"], &force);
-        let retried = remote.send(request).await?.success()?;
+        let retried: Retried = remote.send(request).await?.success()?;
         output.fields(&retried, &[]);
-        Ok(retried["delivered"] == true)
+        Ok(retried.delivered)
     }
 }

@@ -2,11 +2,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use reqwest::{Method, StatusCode, header};
-use serde_json::{Value, json};
-use tocsin_core::{
-    id::{Digest, random_bytes},
+use serde_json::json;
+use tocsin_api::views::{Receipt, Receipts};
+use tocsin_domain::{
+    address::Address,
+    id::{Hash, random_bytes},
     json::Json,
-    recipient::Address,
     text::count,
 };
 
@@ -56,18 +57,19 @@ impl Send {
                 answers.push(self.test(&remote, &event, to).await?);
                 continue;
             }
-            let id = self.id.clone().unwrap_or_else(|| Digest(random_bytes()).uuid().to_string());
+            let id = self.id.clone().unwrap_or_else(|| Hash(random_bytes()).uuid().to_string());
             let query = query([("tenant", self.tenant.clone()), ("source", self.source.clone())]);
             answers.push(publish(&remote, event, &id, &query).await?);
         }
         let bodies: Vec<_> = answers.iter().map(|answer| &answer.body).collect();
         let data = if let [one] = bodies[..] { one.clone() } else { json!(bodies) };
-        output.print(&data, || answers.iter().map(describe).collect::<Vec<_>>().join("\n"));
+        let lines = answers.iter().map(describe).collect::<Result<Vec<_>>>()?;
+        output.print(&data, || lines.join("\n"));
         Ok(answers.iter().all(|answer| answer.status.is_success()))
     }
 
     async fn test(&self, remote: &Remote, event: &str, to: &str) -> Result<Answer> {
-        let field = match Address::any(to).map_err(anyhow::Error::msg)? {
+        let field = match Address::any(to)? {
             Address::Phone(_) => "phone",
             Address::Url(url) if url.host_str() == Some("hooks.slack.com") => "slackUrl",
             Address::Url(_) => "webhookUrl",
@@ -118,19 +120,23 @@ pub(super) async fn publish(
     remote.send(request.body(event)).await
 }
 
-pub(super) fn describe(Answer { status, body, .. }: &Answer) -> String {
-    let one = |receipt: &Value| {
-        let event = format!("{} {}", plain(&receipt["type"]), plain(&receipt["eventId"]));
-        let messages = count(receipt["messageCount"].as_u64().unwrap_or(0) as usize, "message");
-        match *status {
-            _ if receipt["ignored"] == true => {
-                "Ignored: it is of no interest to the catalog.".to_owned()
+pub(super) fn describe(answer: &Answer) -> Result<String> {
+    if !answer.status.is_success() {
+        return Ok(format!("Refused ({}): {}", answer.status, answer.detail()));
+    }
+    let one = |receipt: Receipt| match receipt {
+        Receipt::Event { event_id, r#type, message_count, .. } => {
+            let event = format!("{} {}", plain(r#type), plain(event_id));
+            match answer.status {
+                StatusCode::OK => format!("Already had {event}: nothing is sent again."),
+                _ => format!("Accepted {event}: {}.", count(message_count, "message")),
             }
-            StatusCode::ACCEPTED => format!("Accepted {event}: {messages}."),
-            StatusCode::OK => format!("Already had {event}: nothing is sent again."),
-            _ => format!("Refused ({status}): {}", plain(&receipt["detail"])),
         }
+        Receipt::Ignored { .. } => "Ignored: it is of no interest to the catalog.".to_owned(),
+        Receipt::Refused { detail, .. } => format!("Refused: {}", plain(detail)),
     };
-    let receipts = body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice);
-    receipts.iter().map(one).collect::<Vec<_>>().join("\n")
+    Ok(match answer.parse()? {
+        Receipts::One(receipt) => one(receipt),
+        Receipts::Several(receipts) => receipts.into_iter().map(one).collect::<Vec<_>>().join("\n"),
+    })
 }

@@ -1,9 +1,11 @@
 use anyhow::Result;
 use reqwest::{Method, StatusCode};
-use serde_json::{Value, json};
+use serde::Serialize;
+use tocsin_api::views::{CauseView, Causes, HealthReport, JobView, PauseView};
+use tocsin_domain::job::JobStatus;
 
 use crate::{
-    output::{Output, items, plain, table},
+    output::{Output, columns, plain, table},
     remote::{Remote, query},
 };
 
@@ -17,43 +19,56 @@ pub struct Status {
 impl Status {
     pub async fn run(self, output: Output) -> Result<()> {
         let (remote, tenant) = (Remote::from_env()?, query([("tenant", self.tenant)]));
-        let (health, failed, dead, pauses, mut jobs) = tokio::try_join!(
+        let (health, failed, dead_letters, pauses, mut jobs) = tokio::try_join!(
             remote.send(remote.request(Method::GET, &["health", "report"], &[])),
             remote.get(&["notifications", "failed", "causes"], &tenant),
             remote.get(&["dead-letters", "causes"], &tenant),
             remote.list(&["pauses"], &tenant, usize::MAX),
-            remote.list(&["jobs"], &tenant, 100),
+            remote.list::<JobView>(&["jobs"], &tenant, 100),
         )?;
-        jobs.retain(|job| job["status"] == "running");
+        jobs.retain(|job| job.status == JobStatus::Running);
         let health = match health.status {
             // One tenant's key may not see it.
-            StatusCode::FORBIDDEN => Value::Null,
-            _ if health.body.get("problems").is_some() => health.body,
-            _ => health.success()?,
+            StatusCode::FORBIDDEN => None,
+            // An unhealthy stack sends its report with status 503.
+            _ => Some(health.parse().or_else(|_| health.success())?),
         };
-        let all = json!({"health": health, "failed": failed, "deadLetters": dead, "pauses": pauses, "jobs": jobs});
-        output.print(&all, || {
-            let problems: Vec<_> = items(&health["problems"]).iter().map(plain).collect();
-            let mut parts =
-                Vec::from_iter(health["healthy"].as_bool().map(|is_healthy| match is_healthy {
-                    true => "Healthy.".to_owned(),
-                    false => format!("Needs attention: {}.", problems.join("; ")),
-                }));
-            for (title, causes) in [("Failed messages", &failed), ("Dead letters", &dead)] {
-                let note = if causes["complete"] == true { "" } else { " (the newest 5,000)" };
-                let columns = ["count", "reason", "type", "channel", "lastAt", "detail"];
-                parts.push(format!("{title}{note}\n{}", table(items(&causes["causes"]), &columns)));
-            }
-            let pause_columns = &["holds", "pausedAt", "by", "note"][..];
-            for (title, rows, columns) in
-                [("Paused", &pauses, pause_columns), ("Running jobs", &jobs, super::jobs::COLUMNS)]
-            {
-                parts.extend(
-                    (!rows.is_empty()).then(|| format!("{title}\n{}", table(rows, columns))),
-                );
-            }
-            parts.join("\n\n")
-        });
+        let overview = Overview { health, failed, dead_letters, pauses, jobs };
+        output.print(&overview, || overview.describe());
         Ok(())
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Overview {
+    health: Option<HealthReport>,
+    failed: Causes,
+    dead_letters: Causes,
+    pauses: Vec<PauseView>,
+    jobs: Vec<JobView>,
+}
+
+impl Overview {
+    fn describe(&self) -> String {
+        let mut parts = Vec::from_iter(self.health.as_ref().map(|health| match health.healthy {
+            true => "Healthy.".to_owned(),
+            false => format!("Needs attention: {}.", plain(health.problems.join("; "))),
+        }));
+        for (title, causes) in
+            [("Failed messages", &self.failed), ("Dead letters", &self.dead_letters)]
+        {
+            let note = if causes.complete { "" } else { " (the newest 5,000)" };
+            let columns = columns!(CauseView: count, reason, r#type, channel, last_at, detail);
+            parts.push(format!("{title}{note}\n{}", table(&causes.causes, columns)));
+        }
+        if !self.pauses.is_empty() {
+            let columns = columns!(PauseView: holds, paused_at, by, note);
+            parts.push(format!("Paused\n{}", table(&self.pauses, columns)));
+        }
+        if !self.jobs.is_empty() {
+            parts.push(format!("Running jobs\n{}", table(&self.jobs, super::jobs::COLUMNS)));
+        }
+        parts.join("\n\n")
     }
 }

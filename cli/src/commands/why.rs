@@ -1,8 +1,8 @@
 use anyhow::Result;
-use serde_json::Value;
+use tocsin_api::views::{Line, MessageStory, Story};
 
 use crate::{
-    output::{Output, items, number, plain},
+    output::{Output, plain},
     remote::{Remote, query},
 };
 
@@ -23,43 +23,38 @@ impl Why {
     pub async fn run(self, output: Output) -> Result<bool> {
         let asked =
             query([("id", Some(self.id)), ("recipient", self.recipient), ("tenant", self.tenant)]);
-        let story = Remote::from_env()?.get(&["why"], &asked).await?;
+        let story: Story = Remote::from_env()?.get(&["why"], &asked).await?;
         output.print(&story, || tell(&story).join("\n"));
-        Ok(story["found"] == true)
+        Ok(story.found)
     }
 }
 
-fn tell(story: &Value) -> Vec<String> {
-    let mut lines: Vec<_> = items(&story["summary"]).iter().map(plain).collect();
-    for event in items(&story["events"]) {
-        let [id, kind, tenant] = ["eventId", "type", "tenant"].map(|field| plain(&event[field]));
+fn tell(story: &Story) -> Vec<String> {
+    let mut lines: Vec<_> = story.summary.iter().map(plain).collect();
+    for event in &story.events {
+        let [id, kind, tenant] = [&event.event_id, &event.r#type, &event.tenant].map(plain);
         lines.push(format!("\nEvent {id}, {kind}, tenant {tenant}"));
-        lines.extend(steps(event, "  "));
-        let messages = items(&event["messages"]);
-        for message in messages {
-            let [channel, to, status, id] =
-                ["channel", "recipient", "status", "id"].map(|field| plain(&message[field]));
+        lines.extend(steps(&event.steps, None, "  "));
+        for message in &event.messages {
+            let MessageStory { channel, status, id, .. } = message;
+            let to = plain(&message.recipient);
             lines.push(format!("\n  {channel} to {to}: {status}  (message {id})"));
-            lines.extend(steps(message, "    "));
+            lines.extend(steps(&message.steps, message.next.as_ref(), "    "));
         }
-        let hidden = number(&event["messageCount"]).saturating_sub(messages.len());
+        let hidden = event.message_count.saturating_sub(event.messages.len());
         lines.extend((hidden > 0).then(|| format!("\n  Messages not shown: {hidden}.")));
     }
-    for letter in items(&story["deadLetters"]) {
-        let [id, status] = ["id", "status"].map(|field| plain(&letter[field]));
-        lines.push(format!("\nDead letter {id}: {status}"));
-        lines.extend(steps(letter, "  "));
+    for letter in &story.dead_letters {
+        lines.push(format!("\nDead letter {}: {}", letter.id, plain(letter.status)));
+        lines.extend(steps(&letter.steps, letter.next.as_ref(), "  "));
     }
     lines
 }
 
-fn steps(subject: &Value, indent: &str) -> Vec<String> {
-    let line = |step: &Value, lead: &str| {
-        let at = step["at"].as_str().and_then(|at| at.get(..19));
-        let at = at.map_or(String::new(), |at| at.replace('T', " ") + "Z");
-        format!("{indent}{at:20}  {lead}{}", plain(&step["text"]))
+fn steps(past: &[Line], next: Option<&Line>, indent: &str) -> Vec<String> {
+    let line = |step: &Line, lead: &str| {
+        let at = step.at.map(|at| at.0.timestamp().strftime("%F %TZ").to_string());
+        format!("{indent}{:20}  {lead}{}", at.unwrap_or_default(), plain(&step.text))
     };
-    let next = subject.get("next").filter(|next| !next.is_null());
-    let past = items(&subject["steps"]).iter().map(|step| line(step, ""));
-    past.chain(next.map(|next| line(next, "Next: "))).collect()
+    past.iter().map(|step| line(step, "")).chain(next.map(|next| line(next, "Next: "))).collect()
 }

@@ -12,12 +12,14 @@ use anyhow::Result;
 use async_trait::async_trait;
 use rev_lines::RawRevLines;
 use serde_json::{Value, json};
-use tocsin_core::{
-    catalog::Settings,
-    channel::{Channel, Delivery, Provider, Providers, Reply, slack::Slack, webhook::Webhook},
+use tocsin_catalog::Catalog;
+use tocsin_core::relay::OutcomeTopic;
+use tocsin_domain::{
+    address::{Address, AddressField},
+    channel::Channel,
     outcome::Outcome,
-    pipeline::Topic,
-    recipient::Address,
+    provider::{Delivery, Provider, Providers, Reply},
+    text::shorten,
 };
 
 use crate::output::{plain, print};
@@ -46,20 +48,21 @@ impl Capture {
         })
     }
 
-    /// Webhooks and Slack are really called; the rest is captured.
-    pub fn providers(self: &Arc<Self>, settings: &Settings) -> Providers {
-        let webhook = || Webhook::new(&settings.webhook.allow_networks);
-        let real = Providers::default()
-            .with(Channel::Webhook, Simulating(webhook()))
-            .with(Channel::Slack, Simulating(Slack(webhook())));
-        let captured = [
-            (Channel::Email, "local-email"),
-            (Channel::Sms, "local-sms"),
-            (Channel::Push, "local-push"),
-        ];
-        captured.into_iter().fold(real, |providers, (channel, name)| {
-            providers.with(channel, Simulating(Captured { capture: self.clone(), channel, name }))
-        })
+    /// The real providers, with a stand-in for each that would need an account somewhere. URLs are
+    /// really called.
+    pub fn providers(self: &Arc<Self>, catalog: &Catalog) -> Result<Providers> {
+        let no_account = aws_config::SdkConfig::builder().build();
+        Ok(tocsin_lambda::providers(&no_account, catalog)?.map(|channel, real| {
+            let provider = match channel.spec().address {
+                Some(AddressField::WebhookUrl | AddressField::SlackUrl) => real,
+                _ => Arc::new(Captured {
+                    capture: self.clone(),
+                    channel,
+                    name: format!("local-{channel}"),
+                }),
+            };
+            Arc::new(Simulating(provider))
+        }))
     }
 
     /// The `last` so many, oldest first.
@@ -79,7 +82,7 @@ impl Capture {
 }
 
 #[async_trait]
-impl Topic for Capture {
+impl OutcomeTopic for Capture {
     async fn publish(&self, outcomes: &[Outcome]) -> Vec<bool> {
         let mut kept = self.outcomes.lock().expect("not poisoned");
         kept.extend(outcomes.iter().cloned());
@@ -92,13 +95,13 @@ impl Topic for Capture {
 struct Captured {
     capture: Arc<Capture>,
     channel: Channel,
-    name: &'static str,
+    name: String,
 }
 
 #[async_trait]
 impl Provider for Captured {
-    fn name(&self) -> &'static str {
-        self.name
+    fn name(&self) -> &str {
+        &self.name
     }
 
     async fn send(&self, delivery: &Delivery) -> Reply {
@@ -106,7 +109,7 @@ impl Provider for Captured {
         let sent = json!({
             "channel": self.channel,
             "to": delivery.to.expose(),
-            "from": delivery.from.as_ref().filter(|_| self.channel == Channel::Email).map(|from| from.as_written()),
+            "from": delivery.from.as_ref().filter(|_| self.channel.spec().has_sender).map(|from| from.as_written()),
             "unsubscribe": delivery.unsubscribe,
             "subject": content.subject,
             "text": content.body,
@@ -124,14 +127,14 @@ impl Provider for Captured {
         if self.capture.echo {
             let gist = if content.subject.is_some() { "subject" } else { "text" };
             let [channel, to, gist] = ["channel", "to", gist].map(|field| plain(&sent[field]));
-            print(&format!("  {channel} to {to}: {}", tocsin_core::text::shorten(&gist, 100)));
+            print(&format!("  {channel} to {to}: {}", shorten(&gist, 100)));
         }
         Reply::Accepted(None)
     }
 }
 
 /// Fails for the reserved test addresses.
-struct Simulating<P>(P);
+struct Simulating(Arc<dyn Provider>);
 
 fn simulated(to: &Address) -> Option<Reply> {
     let host = match to {
@@ -151,8 +154,8 @@ fn simulated(to: &Address) -> Option<Reply> {
 }
 
 #[async_trait]
-impl<P: Provider> Provider for Simulating<P> {
-    fn name(&self) -> &'static str {
+impl Provider for Simulating {
+    fn name(&self) -> &str {
         self.0.name()
     }
 

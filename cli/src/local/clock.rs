@@ -6,7 +6,8 @@ use std::{
     sync::atomic::{AtomicI64, Ordering::SeqCst},
 };
 
-use tocsin_core::clock::{Clock, SystemClock, Time};
+use tocsin_domain::time::{Clock, Time};
+use tocsin_lambda::SystemClock;
 
 pub(super) struct DevClock {
     /// Milliseconds ahead of the system's. Kept in a file, so a restart does not turn time back.

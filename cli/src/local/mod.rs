@@ -1,4 +1,4 @@
-//! The whole stack in one process: the real pipeline, with an embedded table for DynamoDB, small
+//! The whole stack in one process: the real services, with an embedded table for DynamoDB, small
 //! queues for SQS, and loops where Lambda has triggers.
 
 mod capture;
@@ -22,20 +22,28 @@ use clock::DevClock;
 use queue::{Intake, LocalQueue};
 use secrets::{LocalSecrets, kept};
 use table::Embedded;
+use tocsin_catalog::Catalog;
 use tocsin_core::{
-    api,
-    catalog::Catalog,
-    clock::{MINUTE, Time},
-    key::{ApiKey, Role, Secret},
-    pipeline::{Pipeline, Relay, Site, Worker},
+    Config, Resources,
+    relay::{Outputs, Relay},
+    resources::SecretCache,
+    scheduler::{CatalogCopier, Scheduler},
+    send::Dispatcher,
+    worker::{Consumer, Retrier},
 };
+use tocsin_domain::{
+    api_key::{ApiKey, KeySecret, Role},
+    time::{Clock, MINUTE, Time},
+};
+use tocsin_lambda::span_exporter;
+use tocsin_store::Store;
 use tokio::task::JoinSet;
 
 pub struct Options {
     pub data: PathBuf,
     pub now: Option<Time>,
     /// The admin key. Without one, the data folder has its own.
-    pub key: Option<Secret>,
+    pub key: Option<KeySecret>,
     /// Where it is served, for links in emails.
     pub url: String,
     /// Print each captured message.
@@ -43,7 +51,7 @@ pub struct Options {
 }
 
 pub struct Stack {
-    pub key: Secret,
+    pub key: KeySecret,
     parts: Parts,
     deployed: RwLock<Arc<Deployment>>,
     /// Held while the relay runs, so that taking it waits for what it is doing.
@@ -68,9 +76,13 @@ struct Parts {
 }
 
 /// The functions, with one version of the catalog.
-struct Deployment {
-    worker: Arc<Worker>,
+pub struct Deployment {
+    pub store: Store,
+    pub consumer: Consumer,
+    retrier: Retrier,
     relay: Relay,
+    scheduler: Scheduler,
+    secrets: Arc<SecretCache>,
     router: Router,
 }
 
@@ -93,15 +105,15 @@ impl Stack {
         };
         let deployment = parts.deploy(catalog).await?;
         // The stream is in memory, and may have held records when the last process ended.
-        let table = &deployment.worker.pipeline.table;
-        table.ask_for_rebuild(table.last_relayed().await? - MINUTE).await?;
+        let store = &deployment.store;
+        store.outbox.ask_for_rebuild(store.outbox.last_relayed().await? - MINUTE).await?;
 
         // Kept, so that the key in a user's shell still works after a restart.
-        let own_key = || kept(&data.join("key"), || Secret::generate().expose().to_owned());
+        let own_key = || kept(&data.join("key"), || KeySecret::generate().expose().to_owned());
         let key = options.key.map_or_else(|| own_key().map(|key| key.as_str().into()), Ok)?;
-        let mut admin = ApiKey::new(&key, Role::Admin, table.now());
+        let mut admin = ApiKey::new(&key, Role::Admin, parts.clock.now());
         admin.name = Some("dev".to_owned());
-        table.put(&admin).await?;
+        store.keys.add(&admin).await?;
 
         let stack = Arc::new(Stack {
             key,
@@ -125,28 +137,38 @@ impl Stack {
         Ok(())
     }
 
-    pub fn worker(&self) -> Arc<Worker> {
-        self.deployment().worker.clone()
-    }
-
-    fn deployment(&self) -> Arc<Deployment> {
+    pub fn deployment(&self) -> Arc<Deployment> {
         self.deployed.read().expect("not poisoned").clone()
     }
 }
 
 impl Parts {
     async fn deploy(&self, catalog: Catalog) -> Result<Arc<Deployment>> {
-        let providers = self.capture.providers(&catalog.settings);
-        let (client, clock, vault) =
-            (self.client.clone(), self.clock.clone(), self.secrets.clone());
-        let site =
-            Site { client, table: table::NAME.to_owned(), clock, vault, url: self.url.clone() };
-        let pipeline = Pipeline::new(catalog.into(), site);
-        pipeline.table.note_catalog(&pipeline.catalog).await?;
-        let worker = Worker::new(pipeline.clone(), providers);
-        let routes = api::ingest(pipeline.clone()).merge(api::admin(worker.clone()));
-        let relay = Relay { pipeline, queue: self.work.clone(), topic: self.capture.clone() };
-        Ok(Arc::new(Deployment { worker, relay, router: api::finish(routes) }))
+        let retention = catalog.settings.retention();
+        let store = Store::new(self.client.clone(), table::NAME, self.clock.clone(), retention);
+        let config = Config {
+            store: store.clone(),
+            clock: self.clock.clone(),
+            secrets: self.secrets.clone(),
+            url: self.url.clone(),
+        };
+        let resources = Resources::new(catalog.into(), config);
+        CatalogCopier::new(&resources).copy().await?;
+        let dispatcher = Dispatcher::new(&resources, self.capture.providers(&resources.catalog)?);
+        let outputs = Outputs {
+            queue: self.work.clone(),
+            topic: self.capture.clone(),
+            spans: span_exporter(&resources),
+        };
+        Ok(Arc::new(Deployment {
+            store,
+            consumer: Consumer::new(&resources, dispatcher.clone()),
+            retrier: Retrier::new(&resources, dispatcher.clone()),
+            relay: Relay::new(&resources, &outputs),
+            scheduler: Scheduler::new(&resources, &outputs),
+            secrets: resources.secrets.clone(),
+            router: tocsin_api::all(&resources, dispatcher, routes::dev_routes()),
+        }))
     }
 }
 

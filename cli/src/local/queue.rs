@@ -13,10 +13,13 @@ use std::{
 use anyhow::Result;
 use async_trait::async_trait;
 use tocsin_core::{
-    clock::{Clock, Time},
-    id::{Digest, random_bytes},
-    intake::Arrival,
-    pipeline::{Hint, Queue, QueueRecord},
+    relay::{Hint, WorkQueue},
+    worker::QueueRecord,
+};
+use tocsin_domain::{
+    arrival::Arrival,
+    id::{Hash, random_bytes},
+    time::{Clock, Time},
 };
 use tokio::sync::Notify;
 
@@ -101,7 +104,7 @@ impl LocalQueue {
 }
 
 #[async_trait]
-impl Queue for LocalQueue {
+impl WorkQueue for LocalQueue {
     async fn send(&self, hints: &[Hint]) -> usize {
         for hint in hints {
             let (id, body) = (hint.key.to_string(), hint.body());
@@ -141,7 +144,7 @@ impl Intake {
 
     /// Returns the message's id once it is on disk.
     pub fn send(&self, body: String, arrival: Arrival) -> Result<String> {
-        let id = Digest(random_bytes()).uuid().to_string();
+        let id = Hash(random_bytes()).uuid().to_string();
         let time = Some(self.queue.clock.now());
         let arrival = Arrival { id: Some(id.clone()), time, queued: true, ..arrival };
         // The number keeps messages of the same millisecond in order.

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, FromRequestParts, Path, Request, State},
+    extract::{FromRequestParts, Path, Request, State},
     http::{HeaderMap, StatusCode, request::Parts},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tocsin_core::{
-    api::{self, Admin, Body, Params, Problem, Text},
-    clock::Period,
-    intake::{Arrival, MAX_BODY},
+use tocsin_api::{
+    Problem, Services,
+    extract::{Admin, Body, Params, Text, arrival_of},
 };
+use tocsin_domain::{arrival::Arrival, secrets::SecretName, text::with_causes, time::Period};
 use tower::ServiceExt;
 
 use super::Stack;
@@ -23,26 +23,30 @@ use super::Stack;
 type Result<T> = std::result::Result<T, Problem>;
 
 impl Stack {
+    /// Passes each request to the API of the current deployment.
     pub fn router(self: &Arc<Self>) -> Router {
-        (Router::new().route("/dev/queue", post(queue)).route("/dev/clock", post(clock)))
-            .route("/dev/sent", get(sent))
-            .route("/dev/outcomes", get(outcomes))
-            .route("/dev/secrets/{name}", get(secret))
-            .layer(DefaultBodyLimit::max(MAX_BODY))
-            .fallback(forward)
-            .with_state(self.clone())
+        Router::new().fallback(forward).with_state(self.clone())
     }
+}
+
+pub(super) fn dev_routes() -> Router<Arc<Services>> {
+    Router::new()
+        .route("/dev/queue", post(queue))
+        .route("/dev/clock", post(clock))
+        .route("/dev/sent", get(sent))
+        .route("/dev/outcomes", get(outcomes))
+        .route("/dev/secrets/{name}", get(secret))
 }
 
 /// These routes see every tenant's data, so they need an admin key that does too.
 struct Owner(Arc<Stack>);
 
-impl FromRequestParts<Arc<Stack>> for Owner {
+impl FromRequestParts<Arc<Services>> for Owner {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, stack: &Arc<Stack>) -> Result<Self> {
-        Admin::from_request_parts(parts, &stack.worker().pipeline).await?.must_span_tenants()?;
-        Ok(Owner(stack.clone()))
+    async fn from_request_parts(parts: &mut Parts, services: &Arc<Services>) -> Result<Self> {
+        Admin::from_request_parts(parts, services).await?.must_span_tenants()?;
+        Ok(Owner(parts.extensions.remove().expect("`forward` adds the stack")))
     }
 }
 
@@ -50,12 +54,13 @@ fn broken(error: anyhow::Error) -> Problem {
     Problem::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
 }
 
-async fn forward(State(stack): State<Arc<Stack>>, request: Request) -> Result<Response> {
+async fn forward(State(stack): State<Arc<Stack>>, mut request: Request) -> Result<Response> {
     // A test should not have to wait for the scheduler.
     let path = request.uri().path();
     if path.starts_with("/notifications/stats") || path == "/tenants" {
         stack.count().await.map_err(broken)?;
     }
+    request.extensions_mut().insert(stack.clone());
     Ok(stack.deployment().router.clone().oneshot(request).await.into_response())
 }
 
@@ -72,7 +77,7 @@ async fn queue(
     Text(body): Text,
 ) -> Result<Response> {
     // The request's headers stand in for the message's attributes.
-    let arrival = Arrival { source: to.source, ..api::arrival_of(&headers) };
+    let arrival = Arrival { source: to.source, ..arrival_of(&headers) };
     let id = stack.parts.intake.send(body, arrival).map_err(broken)?;
     Ok((StatusCode::ACCEPTED, Json(json!({"messageId": id}))).into_response())
 }
@@ -108,7 +113,12 @@ async fn outcomes(Owner(stack): Owner) -> Json<Vec<Value>> {
 }
 
 async fn secret(Owner(stack): Owner, Path(name): Path<String>) -> Result<Json<Value>> {
-    let name = name.try_into().map_err(Problem::invalid)?;
-    let secret = stack.worker().pipeline.secret(&name).await.map_err(Problem::invalid)?;
+    let name = SecretName::try_from(name).map_err(Problem::invalid)?;
+    let secret = stack
+        .deployment()
+        .secrets
+        .get(&name)
+        .await
+        .map_err(|error| Problem::invalid(with_causes(&error)))?;
     Ok(Json(json!({"secret": *secret})))
 }

@@ -7,9 +7,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tocsin_core::{
-    channel::webhook::SigningSecret,
-    secrets::{SecretName, Secrets},
+use tocsin_domain::{
+    secrets::{SecretError, SecretName, Secrets},
+    signing::SigningSecret,
 };
 
 pub(super) struct LocalSecrets {
@@ -25,11 +25,14 @@ impl LocalSecrets {
 #[async_trait]
 impl Secrets for LocalSecrets {
     /// From `TOCSIN_SECRET_NAME`, or else made up and kept.
-    async fn get(&self, name: &SecretName) -> Result<String, String> {
+    async fn get(&self, name: &SecretName) -> Result<String, SecretError> {
         let variable = format!("TOCSIN_SECRET_{}", name.as_str().to_uppercase().replace('-', "_"));
         let made_up =
             |_| kept(&self.folder.join(name.as_str()), || SigningSecret::generate().into());
-        std::env::var(variable).or_else(made_up).map_err(|error| error.to_string())
+        std::env::var(variable).or_else(made_up).map_err(|error| SecretError::Unreadable {
+            id: name.as_str().to_owned(),
+            cause: error.into(),
+        })
     }
 }
 

@@ -17,10 +17,8 @@ use aws_smithy_runtime_api::client::{
 use dynoxide::{Database, DynoxideError, actions::transact_write_items::TransactWriteItemsRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tocsin_core::{
-    lambda::aws,
-    store::{Index, Row},
-};
+use tocsin_lambda::aws;
+use tocsin_store::{Index, StreamImage};
 use tokio::sync::Notify;
 
 pub const NAME: &str = "tocsin";
@@ -31,7 +29,7 @@ pub struct Embedded {
     /// Whether a transaction's reply can be lost, so that its token is needed. dynoxide goes through
     /// ten minutes of tokens for each one that it is given.
     may_lose_replies: bool,
-    stream: Arc<(Mutex<Vec<Row>>, Notify)>,
+    stream: Arc<(Mutex<Vec<StreamImage>>, Notify)>,
 }
 
 impl fmt::Debug for Embedded {
@@ -90,7 +88,7 @@ impl Embedded {
     }
 
     /// Takes what has been written since the last call.
-    pub fn take_stream(&self) -> Vec<Row> {
+    pub fn take_stream(&self) -> Vec<StreamImage> {
         std::mem::take(&mut self.stream.0.lock().expect("not poisoned"))
     }
 
@@ -130,7 +128,7 @@ impl Embedded {
         #[derive(Deserialize)]
         #[serde(rename_all = "PascalCase")]
         struct Written {
-            item: Option<Row>,
+            item: Option<StreamImage>,
             put: Option<Box<Written>>,
             #[serde(default)]
             transact_items: Vec<Written>,
@@ -140,8 +138,8 @@ impl Embedded {
         }
         let Ok(written) = serde_json::from_slice::<Written>(request) else { return };
         let parts = written.transact_items.into_iter().filter_map(|part| part.put?.item);
-        let rows = written.item.into_iter().chain(parts).filter(Row::is_for_relay);
-        self.stream.0.lock().expect("not poisoned").extend(rows);
+        let images = written.item.into_iter().chain(parts).filter(StreamImage::is_for_relay);
+        self.stream.0.lock().expect("not poisoned").extend(images);
         self.stream.1.notify_one();
     }
 }

@@ -6,15 +6,14 @@ use std::{
 };
 
 use anyhow::Result;
-use tocsin_core::{
-    clock::{Clock, MINUTE, SECOND, SystemClock, Time},
-    pipeline::{MAX_DELAY, RESERVE},
-    store::{List, Walk},
-};
+use tocsin_core::{relay::MAX_DELAY, send::RESERVE};
+use tocsin_domain::time::{Clock, MINUTE, SECOND, Time};
+use tocsin_lambda::SystemClock;
+use tocsin_store::DueList;
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::{
-    Stack,
+    Deployment, Stack,
     queue::{Entry, LocalQueue},
 };
 
@@ -67,7 +66,7 @@ impl Stack {
     }
 
     pub(super) async fn tick(&self) -> Result<()> {
-        self.deployment().relay.tick(self.now() + RESERVE + MINUTE).await?;
+        self.deployment().scheduler.tick(self.now() + RESERVE + MINUTE).await?;
         self.relay().await;
         Ok(())
     }
@@ -76,8 +75,8 @@ impl Stack {
     async fn relay(&self) {
         let _relaying = self.relaying.lock().await;
         let deployment = self.deployment();
-        for rows in self.parts.table.take_stream().chunks(1000) {
-            while let Err(error) = deployment.relay.relay(rows).await {
+        for images in self.parts.table.take_stream().chunks(1000) {
+            while let Err(error) = deployment.relay.relay(images).await {
                 report(Err(error.into()));
                 tokio::time::sleep(SECOND).await;
             }
@@ -88,7 +87,7 @@ impl Stack {
     pub(super) async fn count(&self) -> Result<()> {
         self.relay().await;
         let _alone = self.advancing.lock().await;
-        self.worker().pipeline.table.fold_counters(self.now() + MINUTE).await?;
+        self.deployment().store.counters.fold(self.now() + MINUTE).await?;
         Ok(())
     }
 
@@ -116,9 +115,9 @@ impl Stack {
         let (clock, target) = (&self.parts.clock, self.now() + by);
         loop {
             let mut window = target.min(self.now() + MAX_DELAY);
-            for list in [List::Due, List::Review] {
+            for list in [DueList::Work, DueList::Expiring] {
                 self.deployment()
-                    .relay
+                    .scheduler
                     .sweep(list, window.since(self.now()), Duration::ZERO, window + MINUTE)
                     .await?;
             }
@@ -141,14 +140,13 @@ impl Stack {
         clock.keep()?;
         self.tick().await?;
         self.settle().await;
-        // The first run's beat can ask for a rebuild, and what it set off has yet to be counted.
+        // The first run's heartbeat can ask for a rebuild, and what it set off has yet to be counted.
         self.tick().await?;
         Ok(self.now())
     }
 
     async fn next_due(&self) -> Result<Option<Time>> {
-        let due = Walk::forwards([List::Due.feed(None), List::Review.feed(None)]);
-        Ok(self.worker().pipeline.table.read(due, None, 1).next().await?.map(|hit| hit.time()))
+        Ok(self.deployment().store.due.earliest(&[DueList::Work, DueList::Expiring]).await?)
     }
 
     fn next_hint(&self) -> Option<Time> {
@@ -166,16 +164,22 @@ impl Stack {
     }
 
     async fn invoke(&self, source: Source, batch: Vec<Entry>) {
-        let worker = self.worker();
-        let shift = worker.shift(self.now() + TIME_LIMIT);
+        let Deployment { consumer, retrier, .. } = &*self.deployment();
+        let deadline = self.now() + TIME_LIMIT;
         let records = |is_dead: bool| -> Vec<_> {
             let entries = batch.iter().filter(|entry| (entry.receives >= MAX_RECEIVES) == is_dead);
             entries.map(|entry| entry.record.clone()).collect()
         };
         let (live, dead) = (records(false), records(true));
         let failed = match source {
-            Source::Intake => [shift.consume(&live).await, shift.drain_intake(&dead).await],
-            Source::Work => [shift.follow_hints(&live).await, shift.drain_hints(&dead).await],
+            Source::Intake => [
+                consumer.consume(&live, deadline).await,
+                retrier.drain_intake(&dead, deadline).await,
+            ],
+            Source::Work => [
+                retrier.follow_hints(&live, deadline).await,
+                retrier.drain_hints(&dead, deadline).await,
+            ],
         };
         for mut entry in batch {
             if failed.iter().flatten().any(|id| *id == entry.record.id) {

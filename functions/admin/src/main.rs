@@ -1,11 +1,9 @@
 //! Serves every route that `ingest` does not.
 
-use tocsin_core::{
-    api,
-    lambda::{self, Error, Function},
-};
+use tocsin_lambda::{self as lambda, Error, Function};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    lambda::serve(api::admin(Function::start().await?.into_worker())).await
+    let function = Function::start().await?;
+    lambda::serve(tocsin_api::admin(&function.resources, function.dispatcher()?)).await
 }

@@ -1,11 +1,9 @@
 //! Serves `/events` and the routes below it.
 
-use tocsin_core::{
-    api,
-    lambda::{self, Error, Function},
-};
+use tocsin_lambda::{self as lambda, Error, Function};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    lambda::serve(api::ingest(Function::start().await?.pipeline)).await
+    let function = Function::start().await?;
+    lambda::serve(tocsin_api::ingest(&function.resources)).await
 }

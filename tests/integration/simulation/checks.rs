@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use tocsin_core::{
+use tocsin_catalog::{intake, intake::Reading, routing};
+use tocsin_core::{dead_letters::DeadLetters, operations::Statistics};
+use tocsin_domain::{
+    arrival::Arrival,
     channel::Channel,
-    clock::SECOND,
+    counts::Counter,
     dead_letter::DeadLetter,
-    event::Record,
-    intake::{self, Arrival, Reading},
     message::{AttemptStatus, Message, Reason, Status, Step},
-    route,
-    store::{Counter, Counts, Item, Kind, Stored},
-    text::name_of,
+    record::Record,
+    scope::TenantScope,
+    time::SECOND,
 };
+use tocsin_store::{Stored, ledger_key, record_key};
 
 use super::workload::{CATALOGS, Played, TENANTS, WAITS};
 use crate::world::Received;
@@ -43,12 +45,8 @@ pub async fn violations(played: &Played) -> Vec<String> {
         return vec!["1: some work never ended".to_owned()];
     }
     let received = world.state().received.clone();
-    let checker = Checker {
-        played,
-        records: world.stored(&[Kind::Event, Kind::Message]),
-        letters: world.stored(&[Kind::DeadLetter]),
-        received,
-    };
+    let checker =
+        Checker { played, records: world.records(), letters: world.dead_letters(), received };
     let mut results =
         vec![checker.every_call_has_a_message(), checker.order_holds(), checker.outcomes_match()];
     results.push(checker.pause_holds());
@@ -76,35 +74,38 @@ impl Checker<'_> {
             _ => None,
         };
         let recorded = event.as_ref().and_then(|event| {
-            let record = self.records.iter().find(|record| record.key() == event.head.key())?;
+            let record =
+                self.records.iter().find(|record| record_key(record) == ledger_key(&event.meta))?;
             Some((
                 event,
                 record.ledger.as_ref().filter(|l| l.fingerprint == event.fingerprint(false))?,
             ))
         });
         let Some((event, ledger)) = recorded else {
-            let pipeline = &self.played.world.worker().pipeline;
+            let dead_letters = DeadLetters::new(&self.played.world.host().resources);
             for letter in &self.letters {
-                if pipeline.body_of(letter).await.unwrap() == body {
+                if dead_letters.body(letter).await.unwrap() == body {
                     return Ok(());
                 }
             }
             return Err(format!("1: neither recorded nor a dead letter: {:.120}", body));
         };
 
-        let ours = self.messages().filter(|(record, _)| record.event.key() == event.head.key());
-        let made: BTreeSet<_> = ours.map(|(_, message)| message.intent.id).collect();
+        let ours = self
+            .messages()
+            .filter(|(record, _)| ledger_key(&record.event) == ledger_key(&event.meta));
+        let made: BTreeSet<_> = ours.map(|(_, message)| message.spec.id).collect();
         let is_one_plan = CATALOGS.iter().any(|catalog| {
-            let event_type = catalog.event_type(&event.head.source, &event.head.kind).unwrap();
-            made == route::plan(event_type, event, Default::default())
+            let event_type = catalog.event_type(&event.meta.source, &event.meta.kind).unwrap();
+            made == routing::plan(event_type, event, Default::default())
                 .unwrap()
-                .intents()
+                .specs()
                 .map(|i| i.id)
                 .collect()
         });
-        let id = &event.head.id;
+        let id = &event.meta.id;
         ensure!(
-            (is_one_plan || event.head.kind == "Announce")
+            (is_one_plan || event.meta.kind == "Announce")
                 && made.len() == ledger.messages + ledger.group_messages,
             "2: {id} has not one set of messages"
         );
@@ -116,24 +117,24 @@ impl Checker<'_> {
             let is_intact =
                 said.is_ok_and(|said| said == text) || call.body.trim_start_matches("new ") == text;
             ensure!(
-                is_intact || event.head.kind == "Digest",
+                is_intact || event.meta.kind == "Digest",
                 "6: {id} went out as {:.80}",
                 call.body
             );
-            ensure!(call.tenant == event.head.tenant, "7: {id} went out for {}", call.tenant);
+            ensure!(call.tenant == event.meta.tenant, "7: {id} went out for {}", call.tenant);
         }
         Ok(())
     }
 
     fn every_call_has_a_message(&self) -> Checked {
-        let known: BTreeSet<_> = self.messages().map(|(_, message)| message.intent.id).collect();
+        let known: BTreeSet<_> = self.messages().map(|(_, message)| message.spec.id).collect();
         let stray = self.received.iter().find(|call| !known.contains(&call.message));
         ensure!(stray.is_none(), "3: sent with no record: {stray:?}");
         Ok(())
     }
 
     fn sends_are_recorded(&self, record: &Record, message: &Message) -> Checked {
-        let (id, status) = (message.intent.id, message.status());
+        let (id, status) = (message.spec.id, message.status());
         let results: Vec<_> =
             message.attempts().iter().filter_map(|attempt| attempt.result).collect();
         let count = |status| results.iter().filter(|result| result.status == status).count();
@@ -170,7 +171,7 @@ impl Checker<'_> {
             results.iter().filter(|r| !r.free).count() <= WAITS + 1,
             "4: {id} overran its schedule"
         );
-        if message.intent.channel != Channel::Inbox {
+        if message.spec.channel != Channel::Inbox {
             ensure!(
                 calls <= results.len(),
                 "3: {id} had {calls} calls and {} attempts",
@@ -181,7 +182,7 @@ impl Checker<'_> {
                 accepted <= sent + unknown,
                 "3: {id} went out {accepted} times, {unknown} in doubt"
             );
-            ensure!(accepted <= 1 || !message.intent.at_most_once, "3: {id} went out twice");
+            ensure!(accepted <= 1 || !message.spec.at_most_once, "3: {id} went out twice");
         }
         Ok(())
     }
@@ -189,7 +190,7 @@ impl Checker<'_> {
     /// A request that the network delivers minutes late is beyond anyone's control.
     fn order_holds(&self) -> Checked {
         let orders: BTreeMap<_, _> =
-            self.messages().map(|(_, m)| (m.intent.id, &m.intent.order)).collect();
+            self.messages().map(|(_, m)| (m.spec.id, &m.spec.order)).collect();
         let mut latest = BTreeMap::new();
         for call in self.received.iter().filter(|call| call.accepted && !call.late) {
             if let Some(Some(order)) = orders.get(&call.message) {
@@ -231,13 +232,13 @@ impl Checker<'_> {
         let mut expected: Vec<_> =
             self.letters.iter().map(|l| format!("tocsin.dead_lettered {}", l.id)).collect();
         for (_, message) in self.messages() {
-            expected.extend(message.history().iter().filter_map(|entry| match entry.step {
+            expected.extend(message.steps().iter().filter_map(|entry| match entry.step {
                 Step::End(status, _) => {
-                    Some(format!("tocsin.message.{} {}", name_of(status), message.intent.id))
+                    Some(format!("tocsin.message.{} {}", status, message.spec.id))
                 }
-                Step::Read => Some(format!("tocsin.message.read {}", message.intent.id)),
+                Step::Read => Some(format!("tocsin.message.read {}", message.spec.id)),
                 Step::TooLate(_) => {
-                    Some(format!("tocsin.message.cancel_too_late {}", message.intent.id))
+                    Some(format!("tocsin.message.cancel_too_late {}", message.spec.id))
                 }
                 _ => None,
             }));
@@ -256,8 +257,9 @@ impl Checker<'_> {
     }
 
     async fn counters_are_exact(&self, tenant: Option<&str>) -> Checked {
-        let cells = self.played.world.worker().pipeline.table.cells(tenant).await.unwrap();
-        let counts: Counts = cells.iter().sum();
+        let scope = tenant.map_or(TenantScope::All, TenantScope::one);
+        let counts =
+            Statistics::new(&self.played.world.host().resources).totals(&scope).await.unwrap();
         let records =
             self.records.iter().filter(|r| tenant.is_none_or(|tenant| r.event.tenant == tenant));
         let messages = || records.clone().filter_map(|record| record.message.as_ref());

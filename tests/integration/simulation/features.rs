@@ -3,13 +3,14 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::{Value, json};
-use tocsin_core::{
+use tocsin_core::operations::Messages;
+use tocsin_domain::{
     channel::Channel,
-    clock::Time,
-    event::Record,
     message::{AttemptStatus, Message, Reason, Status, Step},
-    store::{Item, Kind},
+    record::Record,
+    time::Time,
 };
+use tocsin_store::{ledger_key, record_key};
 
 use super::{
     checks::{Checked, Checker, ensure},
@@ -77,14 +78,14 @@ pub async fn make_groups(world: &World, dice: &mut fastrand::Rng) -> Vec<String>
 
 /// Reads an alert, if one is there. Returns its message, and a time by which it was known to be read.
 pub async fn read_an_alert(world: &World) -> Option<(String, Time)> {
-    let records = world.stored::<Record>(&[Kind::Event, Kind::Message]);
+    let records = world.records();
     let is_unread = |message: &Message| message.inbox.is_some() && message.read_at().is_none();
     let mut record = records.into_iter().find(|record| {
         record.event.kind == "Alert" && record.message.as_ref().is_some_and(is_unread)
     })?;
-    let id = record.message.as_ref()?.intent.id.to_string();
+    let id = record.message.as_ref()?.spec.id.to_string();
     world
-        .invoke(async move |host| host.worker.pipeline.mark_read(&mut record).await)
+        .invoke(async move |host| Messages::new(&host.resources).mark_read(&mut record).await)
         .await?
         .ok()?;
     Some((id, world.now()))
@@ -117,12 +118,12 @@ impl Checker<'_> {
                 .carried
                 .iter()
                 .flat_map(|carried| carried.events.clone())
-                .chain([record.event.key()])
+                .chain([ledger_key(&record.event)])
                 .collect();
             let events: Vec<_> = self
                 .records
                 .iter()
-                .filter(|other| keys.contains(&other.key()))
+                .filter(|other| keys.contains(&record_key(other)))
                 .map(|other| &other.event)
                 .collect();
             ensure!(
@@ -130,7 +131,7 @@ impl Checker<'_> {
                 "digest: tenants are mixed"
             );
             let ids = sorted(events.iter().map(|event| event.id.as_str()).collect());
-            for call in self.received.iter().filter(|call| call.message == carrier.intent.id) {
+            for call in self.received.iter().filter(|call| call.message == carrier.spec.id) {
                 ensure!(
                     sorted(call.body.split_whitespace().collect()) == ids,
                     "digest: {ids:?} went out as {}",
@@ -140,7 +141,7 @@ impl Checker<'_> {
             carried.extend(keys);
         }
         for (record, _) in self.of_kind("Digest") {
-            let count = carried.iter().filter(|key| **key == record.event.key()).count();
+            let count = carried.iter().filter(|key| **key == ledger_key(&record.event)).count();
             ensure!(count == 1, "digest: {} is in {count}", record.event.id);
         }
         Ok(())
@@ -155,7 +156,7 @@ impl Checker<'_> {
                 done.kind == "Done" && done.tenant == event.tenant && done.id > event.id
             });
             let is_announced =
-                message.history().iter().any(|entry| matches!(entry.step, Step::TooLate(_)));
+                message.steps().iter().any(|entry| matches!(entry.step, Step::TooLate(_)));
             ensure!(
                 is_covered || !(is_announced || status == Status::Cancelled),
                 "cancel: nothing cancelled {}",
@@ -181,10 +182,11 @@ impl Checker<'_> {
 
     fn only_the_unread_escalates(&self) -> Checked {
         for (record, first) in
-            self.of_kind("Alert").filter(|(_, message)| message.intent.channel == Channel::Inbox)
+            self.of_kind("Alert").filter(|(_, message)| message.spec.channel == Channel::Inbox)
         {
             let follows = |(other, message): &(&Record, &Message)| {
-                other.event.key() == record.event.key() && message.intent.channel == Channel::Email
+                ledger_key(&other.event) == ledger_key(&record.event)
+                    && message.spec.channel == Channel::Email
             };
             let (_, second) =
                 self.of_kind("Alert").find(follows).ok_or("escalation: there is none")?;
@@ -193,8 +195,8 @@ impl Checker<'_> {
                 .played
                 .read
                 .iter()
-                .any(|(id, at)| *id == first.intent.id.to_string() && *at + SKEW < due);
-            let mut calls = self.received.iter().filter(|call| call.message == second.intent.id);
+                .any(|(id, at)| *id == first.spec.id.to_string() && *at + SKEW < due);
+            let mut calls = self.received.iter().filter(|call| call.message == second.spec.id);
             match second.attempts().first() {
                 Some(_) => ensure!(
                     !was_read_in_time && calls.all(|call| call.at + SKEW >= due),
@@ -213,9 +215,9 @@ impl Checker<'_> {
 
     fn each_member_has_one_message(&self) -> Checked {
         let announcements = self.records.iter().filter(|record| record.event.kind == "Announce");
-        for key in announcements.map(|record| record.event.key()).collect::<BTreeSet<_>>() {
+        for key in announcements.map(|record| ledger_key(&record.event)).collect::<BTreeSet<_>>() {
             let ours = self.of_kind("Announce").filter(|(record, message)| {
-                record.event.key() == key && message.status() == Status::Sent
+                ledger_key(&record.event) == key && message.status() == Status::Sent
             });
             let reached = sorted(ours.map(|(_, message)| message.recipient()).collect());
             ensure!(

@@ -6,16 +6,18 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use tocsin_catalog::Catalog;
 use tocsin_core::{
-    catalog::Catalog,
-    channel::{Delivery, Reply},
-    clock::{MINUTE, SECOND, Time},
-    dead_letter::{DeadLetter, Reason, Status},
-    event::Record,
-    intake::Arrival,
-    pause::{Pause, Scope},
-    pipeline::Admission,
-    store::Kind,
+    accept::{Acceptance, Acceptor, Age, Parser},
+    operations::{Pauses, Replays},
+};
+use tocsin_domain::{
+    arrival::Arrival,
+    dead_letter::{DeadLetterReason, DeadLetterStatus},
+    pause::{Pause, PauseScope},
+    provider::{Delivery, Reply},
+    record::Record,
+    time::{MINUTE, SECOND, Time},
 };
 
 use super::features;
@@ -124,15 +126,16 @@ pub async fn play(seed: u64, removed: Option<Safeguard>) -> Played {
 /// An operator, who asks until they get an answer. Says when that was.
 async fn set_pause(world: &World, is_paused: bool) -> Time {
     let ask = async |host: &Host| {
-        let (pipeline, scope, by) =
-            (&host.worker.pipeline, Scope::default(), "operator".to_owned());
-        match is_paused {
-            true => pipeline
-                .pause(Pause { scope, at: pipeline.now(), by, is_imposed: true, note: None })
-                .await
-                .is_ok(),
-            false => pipeline.resume(scope, &by).await.is_ok(),
+        let pauses = Pauses::new(&host.resources);
+        let scope = PauseScope::EVERYTHING;
+        if !is_paused {
+            return pauses.resume(scope, "operator").await.is_ok();
         }
+        let at = host.resources.clock.now();
+        pauses
+            .pause(Pause { scope, at, by: "operator".to_owned(), is_imposed: true, note: None })
+            .await
+            .is_ok()
     };
     while world.invoke(ask).await != Some(true) {}
     world.now()
@@ -196,11 +199,11 @@ async fn post(world: World, body: String, accepted: Arc<Mutex<Vec<String>>>) {
     for _ in 0..3 {
         let text = body.clone();
         let ingest = async move |host: &Host| {
-            let pipeline = &host.worker.pipeline;
             let arrival = Arrival::default();
-            let piece = pipeline.examine(&text, &arrival, false).remove(0);
-            let admission = pipeline.take(piece.verdict, &piece.original, None).await.ok()?;
-            Some(!matches!(admission, Admission::Refused(_)))
+            let input =
+                Parser::new(&host.resources).parse(&text, &arrival, Age::WithinRetention).remove(0);
+            let acceptance = Acceptor::new(&host.resources).accept(input).await.ok()?;
+            Some(!matches!(acceptance, Acceptance::Refused(_)))
         };
         if let Some(was_accepted) = world.invoke(ingest).await.flatten() {
             accepted.lock().unwrap().extend(was_accepted.then_some(body));
@@ -213,13 +216,16 @@ async fn post(world: World, body: String, accepted: Arc<Mutex<Vec<String>>>) {
 async fn settle(world: &World) -> bool {
     for _ in 0..120 {
         world.run(MINUTE).await;
-        let mut exhausted = world.stored::<DeadLetter>(&[Kind::DeadLetter]);
+        let mut exhausted = world.dead_letters();
         exhausted.retain(|l| {
-            l.status() == Status::Open && l.current_refusal().reason == Reason::Exhausted
+            l.status() == DeadLetterStatus::Open
+                && l.current_refusal().reason == DeadLetterReason::Exhausted
         });
         for letter in &mut exhausted {
             // One that is busy is still open next time.
-            let _ = world.worker().pipeline.replay(letter, "operator", false).await;
+            let _ = Replays::new(&world.host().resources)
+                .replay(letter, "operator", Age::WithinRetention)
+                .await;
         }
         // Between two runs of the scheduler, with nothing on its way that could make more work.
         for _ in 0..12 {
@@ -232,9 +238,7 @@ async fn settle(world: &World) -> bool {
             record.fan_out().is_none()
                 && record.message.as_ref().is_none_or(|m| m.ended_at().is_some())
         };
-        if exhausted.is_empty()
-            && world.is_idle()
-            && world.stored::<Record>(&[Kind::Event, Kind::Message]).iter().all(|r| is_finished(r))
+        if exhausted.is_empty() && world.is_idle() && world.records().iter().all(|r| is_finished(r))
         {
             // The counters are folded by the next run.
             world.run(MINUTE + SECOND * 3).await;

@@ -3,6 +3,7 @@ use std::{fmt::Display, ops::Deref, sync::Arc};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tocsin::local::{Options, Stack};
+use tocsin_catalog::Catalog;
 
 use super::{Client, catalog_with};
 
@@ -27,16 +28,12 @@ impl App {
         App::with(&[super::event_file("Note", "", &(super::rule("rule", channels) + terms))]).await
     }
 
-    pub async fn at(now: Option<&str>, catalog: tocsin_core::catalog::Catalog) -> App {
+    pub async fn at(now: Option<&str>, catalog: Catalog) -> App {
         App::open(tempfile::tempdir().unwrap(), now, catalog).await
     }
 
     /// On a data folder, which may be one that an earlier stack left.
-    pub async fn open(
-        data: TempDir,
-        now: Option<&str>,
-        catalog: tocsin_core::catalog::Catalog,
-    ) -> App {
+    pub async fn open(data: TempDir, now: Option<&str>, catalog: Catalog) -> App {
         let now = now.map(|now| now.parse().unwrap());
         let options = Options {
             data: data.path().to_owned(),

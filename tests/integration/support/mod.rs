@@ -19,7 +19,8 @@ pub use rabbit::Rabbit;
 pub use receiver::Receiver;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tocsin_core::catalog::{self, Catalog};
+use tocsin::catalog;
+use tocsin_catalog::Catalog;
 
 pub const SETTINGS: &str = r#"
 [sources.shop]

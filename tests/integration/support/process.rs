@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde_json::Value;
-use tocsin_core::channel::webhook::http_client;
+use tocsin_channels::http_client;
 
 const KEY: &str = "test-key";
 

@@ -1,16 +1,16 @@
 //! The providers, the work queue and the outcomes topic, as a host reaches them.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tocsin_core::{
-    channel::{Delivery, Provider, Reply},
-    clock::{SECOND, Time},
+use tocsin_core::relay::{Hint, OutcomeTopic, WorkQueue};
+use tocsin_domain::{
+    address::Address,
     id::MessageId,
     outcome::Outcome,
-    pipeline::{Hint, Queue, Topic},
-    recipient::Address,
-    secrets::{SecretName, Secrets},
+    provider::{Delivery, Provider, Reply},
+    secrets::{SecretError, SecretName, Secrets},
+    time::{SECOND, Time},
 };
 
 use super::{Call, Fault::*, host::Link, triggers::Queued};
@@ -30,27 +30,34 @@ pub struct Received {
     pub late: bool,
 }
 
+/// Describes itself as the real provider does, and sends into the world.
 pub(super) struct FakeProvider {
-    pub name: &'static str,
+    pub real: Arc<dyn Provider>,
     pub link: Link,
 }
 
 #[async_trait]
 impl Provider for FakeProvider {
-    fn name(&self) -> &'static str {
-        self.name
+    fn name(&self) -> &str {
+        self.real.name()
+    }
+
+    fn secret(&self) -> Option<&SecretName> {
+        self.real.secret()
     }
 
     fn is_endpoint(&self, to: &Address) -> bool {
-        matches!(to, Address::Url(_))
+        self.real.is_endpoint(to)
     }
 
     async fn send(&self, delivery: &Delivery) -> Reply {
         let world = self.link.world();
         let (fault, reply) = {
             let mut state = world.state();
+            let credential = delivery.credential.as_deref().cloned();
+            state.credentials.extend(credential.map(|it| (self.name().to_owned(), it)));
             let call = Call {
-                operation: if self.name == "smtp" { "smtp" } else { "send" },
+                operation: if self.name() == "smtp" { "smtp" } else { "send" },
                 text: delivery.to.expose(),
             };
             match state.fault_for(
@@ -83,7 +90,7 @@ impl Provider for FakeProvider {
 }
 
 #[async_trait]
-impl Queue for Link {
+impl WorkQueue for Link {
     async fn send(&self, hints: &[Hint]) -> usize {
         assert!(hints.len() <= 10);
         let (world, mut hints) = (self.world(), hints.to_vec());
@@ -111,7 +118,7 @@ impl Queue for Link {
 }
 
 #[async_trait]
-impl Topic for Link {
+impl OutcomeTopic for Link {
     async fn publish(&self, outcomes: &[Outcome]) -> Vec<bool> {
         assert!(outcomes.len() <= 10);
         let (world, batch) = (self.world(), outcomes.to_vec());
@@ -133,7 +140,7 @@ impl Topic for Link {
 
 #[async_trait]
 impl Secrets for Link {
-    async fn get(&self, name: &SecretName) -> Result<String, String> {
+    async fn get(&self, name: &SecretName) -> Result<String, SecretError> {
         Ok(format!("https://example.com/{}", name.as_str()))
     }
 }

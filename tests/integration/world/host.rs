@@ -12,12 +12,15 @@ use std::{
 use aws_sdk_dynamodb::config::retry::RetryPartition;
 use tocsin::local::table::{self, Embedded};
 use tocsin_core::{
-    catalog::EmailProvider,
-    channel::{Channel, Providers},
-    clock::{Clock, Time},
-    lambda::aws,
-    pipeline::{Pipeline, Relay, Shift, Site, Worker},
+    Config, Resources,
+    relay::{Outputs, Relay},
+    scheduler::Scheduler,
+    send::Dispatcher,
+    worker::{Consumer, Retrier},
 };
+use tocsin_domain::time::{Clock, Time};
+use tocsin_lambda::{aws, span_exporter};
+use tocsin_store::Store;
 use tokio::{sync::Notify, time::Instant};
 
 use super::{Fault, START, State, TIMEOUT, World, edges::FakeProvider};
@@ -26,7 +29,12 @@ use super::{Fault, START, State, TIMEOUT, World, edges::FakeProvider};
 const MAX_SKEW: i64 = 3000;
 
 pub struct Host {
-    pub worker: Arc<Worker>,
+    pub store: Store,
+    pub resources: Resources,
+    pub dispatcher: Arc<Dispatcher>,
+    pub consumer: Consumer,
+    pub retrier: Retrier,
+    pub scheduler: Scheduler,
     pub relay: Relay,
     pub(super) link: Link,
 }
@@ -60,30 +68,36 @@ impl Host {
             .retry_partition(RetryPartition::custom("host").build());
         let client = aws_sdk_dynamodb::Client::from_conf(config.build());
         let shared = Arc::new(link.clone());
-        let (table, url) = (table::NAME.to_owned(), String::new());
-        let site = Site { client, table, clock: shared.clone(), vault: shared.clone(), url };
-        let pipeline = Pipeline::new(state.catalogs[choice].clone(), site);
-        let email = pipeline.catalog.settings.email.providers().into_iter();
-        let email = email.map(|which| {
-            (Channel::Email, if which == EmailProvider::Ses { "ses" } else { "smtp" })
-        });
-        let providers = email.chain([(Channel::Sms, "sns"), (Channel::Webhook, "webhook")]);
-        let providers = providers.fold(Providers::default(), |all, (channel, name)| {
-            all.with(channel, FakeProvider { name, link: link.clone() })
-        });
+        let catalog = state.catalogs[choice].clone();
+        let store = Store::new(client, table::NAME, shared.clone(), catalog.settings.retention());
+        let config = Config {
+            store: store.clone(),
+            clock: shared.clone(),
+            secrets: shared.clone(),
+            url: String::new(),
+        };
+        let resources = Resources::new(catalog, config);
+        let real =
+            tocsin_lambda::providers(&aws_config::SdkConfig::builder().build(), &resources.catalog);
+        let providers =
+            real.unwrap().map(|_, real| Arc::new(FakeProvider { real, link: link.clone() }));
+        let dispatcher = Dispatcher::new(&resources, providers);
+        let outputs =
+            Outputs { queue: shared.clone(), topic: shared, spans: span_exporter(&resources) };
         Host {
-            worker: Worker::new(pipeline.clone(), providers),
-            relay: Relay { pipeline, queue: shared.clone(), topic: shared },
+            consumer: Consumer::new(&resources, dispatcher.clone()),
+            retrier: Retrier::new(&resources, dispatcher.clone()),
+            relay: Relay::new(&resources, &outputs),
+            scheduler: Scheduler::new(&resources, &outputs),
+            store,
+            resources,
+            dispatcher,
             link,
         }
     }
 
     pub fn deadline(&self) -> Time {
         self.link.now() + TIMEOUT
-    }
-
-    pub fn shift(&self) -> Shift<'_> {
-        self.worker.shift(self.deadline())
     }
 }
 

@@ -1,4 +1,4 @@
-//! AWS in miniature, on tokio's paused clock: the real pipeline and store code, an embedded table,
+//! AWS in miniature, on tokio's paused clock: the real services and store, an embedded table,
 //! and queues, a topic and providers that can be made to fail. Nothing in it is left to chance but
 //! what the seed decides.
 
@@ -20,16 +20,18 @@ pub use host::Host;
 use serde_json::json;
 pub use table::Usage;
 use tocsin::local::table::Embedded;
-use tocsin_core::{
-    api,
-    catalog::Catalog,
-    channel::{Delivery, Reply},
-    clock::{SECOND, Time},
-    key::{ApiKey, Role},
+use tocsin_catalog::Catalog;
+use tocsin_core::worker::QueueRecord;
+use tocsin_domain::{
+    api_key::{ApiKey, Role},
+    dead_letter::DeadLetter,
+    id::ItemKey,
     outcome::Outcome,
-    pipeline::{QueueRecord, Worker},
-    store::{Item, Kind, Row, Stored},
+    provider::{Delivery, Reply},
+    record::Record,
+    time::{SECOND, Time},
 };
+use tocsin_store::{AnyItem, ItemKind, Stored, StreamImage};
 use tokio::time::Instant;
 pub use triggers::{TIMEOUT, record};
 
@@ -63,6 +65,8 @@ pub struct State {
     pub tick_every: Duration,
 
     pub received: Vec<Received>,
+    /// Each call that was given a credential: the provider, and the credential.
+    pub credentials: Vec<(String, String)>,
     pub outcomes: Vec<Outcome>,
     pub usage: Usage,
     /// How often each fault has struck.
@@ -71,7 +75,7 @@ pub struct State {
     script: Vec<faults::Scripted>,
     intake: Vec<triggers::Queued>,
     work: Vec<triggers::Queued>,
-    stream: VecDeque<(Time, Row)>,
+    stream: VecDeque<(Time, StreamImage)>,
     table: table::Memory,
     warm: Vec<Host>,
     busy: usize,
@@ -97,6 +101,7 @@ impl World {
             scheduler_stopped: false,
             tick_every: SECOND * 60,
             received: Vec::new(),
+            credentials: Vec::new(),
             outcomes: Vec::new(),
             usage: Usage::default(),
             struck: BTreeMap::new(),
@@ -136,40 +141,55 @@ impl World {
         state.warm.clear();
     }
 
-    /// A function instance of its own, for calling a handler directly.
-    pub fn worker(&self) -> Arc<Worker> {
-        Host::start(self).worker
+    /// A function instance of its own, for calling a service directly.
+    pub fn host(&self) -> Host {
+        Host::start(self)
     }
 
     /// Calls the consumer with one batch. Returns the ids it reports as failed.
     pub async fn consume(&self, records: &[QueueRecord]) -> Vec<String> {
         let records = records.to_vec();
-        let consume = async move |host: &Host| host.shift().consume(&records).await;
+        let consume =
+            async move |host: &Host| host.consumer.consume(&records, host.deadline()).await;
         self.invoke(consume).await.expect("the function answers")
     }
 
     /// The API, with an admin key.
     pub async fn client(&self) -> Client {
-        let worker = self.worker();
-        worker
-            .pipeline
-            .table
-            .put(&ApiKey::new(&"key".into(), Role::Admin, self.now()))
-            .await
-            .unwrap();
-        let router = api::finish(api::ingest(worker.pipeline.clone()).merge(api::admin(worker)));
+        let host = self.host();
+        host.store.keys.add(&ApiKey::new(&"key".into(), Role::Admin, self.now())).await.unwrap();
+        let router = tocsin_api::all(&host.resources, host.dispatcher, axum::Router::new());
         Client { router, key: "key".to_owned(), headers: Vec::new() }
     }
 
     /// Everything of these kinds that is in the table, expired or not.
-    pub fn stored<T: Item>(&self, kinds: &[Kind]) -> Vec<Stored<T>> {
-        self.rows(kinds).iter().map(|row| row.decode().unwrap()).collect()
+    pub fn stored(&self, kinds: &[ItemKind]) -> Vec<AnyItem> {
+        self.images(kinds).map(|image| image.decode().unwrap()).collect()
     }
 
-    pub fn rows(&self, kinds: &[Kind]) -> Vec<Row> {
-        let rows =
-            self.items().into_iter().map(|item| serde_json::from_value::<Row>(item).unwrap());
-        rows.filter(|row| Kind::of(&row.key).is_some_and(|kind| kinds.contains(&kind))).collect()
+    pub fn records(&self) -> Vec<Stored<Record>> {
+        let stored = self.stored(&[ItemKind::Event, ItemKind::Message]);
+        stored.into_iter().map(|item| item.into_record().unwrap()).collect()
+    }
+
+    pub fn dead_letters(&self) -> Vec<Stored<DeadLetter>> {
+        let letter = |item| match item {
+            AnyItem::DeadLetter(letter) => *letter,
+            _ => panic!("not a dead letter"),
+        };
+        self.stored(&[ItemKind::DeadLetter]).into_iter().map(letter).collect()
+    }
+
+    pub fn keys(&self, kinds: &[ItemKind]) -> Vec<ItemKey> {
+        self.images(kinds).map(|image| image.key().clone()).collect()
+    }
+
+    fn images(&self, kinds: &[ItemKind]) -> impl Iterator<Item = StreamImage> {
+        let images = self
+            .items()
+            .into_iter()
+            .map(|item| serde_json::from_value::<StreamImage>(item).unwrap());
+        images.filter(|image| ItemKind::of(image.key()).is_some_and(|kind| kinds.contains(&kind)))
     }
 
     /// The whole table, in DynamoDB's wire format.

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use tocsin_core::{
-    clock::{DAY, SECOND, Time},
-    intake::Arrival,
-    pipeline::QueueRecord,
-    store::Row,
+use tocsin_core::worker::QueueRecord;
+use tocsin_domain::{
+    arrival::Arrival,
+    time::{DAY, SECOND, Time},
 };
+use tocsin_store::StreamImage;
 
 use super::{Call, Fault, State, World, host::Host};
 
@@ -94,7 +94,7 @@ impl World {
             answer = tokio::time::timeout(TIMEOUT, handler(&host)) => answer.ok(),
         };
         let mut state = self.state();
-        let catalog = &host.worker.pipeline.catalog;
+        let catalog = &host.resources.catalog;
         if answer.is_some()
             && state.catalogs.iter().any(|live| std::sync::Arc::ptr_eq(live, catalog))
         {
@@ -152,11 +152,13 @@ impl World {
         let world = self.clone();
         tokio::spawn(async move {
             let records = batch.clone();
-            let handle = async move |host: &Host| match (source, is_dead, host.shift()) {
-                (Source::Intake, false, shift) => shift.consume(&records).await,
-                (Source::Intake, true, shift) => shift.drain_intake(&records).await,
-                (Source::Work, false, shift) => shift.follow_hints(&records).await,
-                (Source::Work, true, shift) => shift.drain_hints(&records).await,
+            let handle = async move |host: &Host| match (source, is_dead) {
+                (Source::Intake, false) => host.consumer.consume(&records, host.deadline()).await,
+                (Source::Intake, true) => {
+                    host.retrier.drain_intake(&records, host.deadline()).await
+                }
+                (Source::Work, false) => host.retrier.follow_hints(&records, host.deadline()).await,
+                (Source::Work, true) => host.retrier.drain_hints(&records, host.deadline()).await,
             };
             let failed = world.invoke(handle).await;
             let is_done = |id: &String| {
@@ -179,8 +181,9 @@ impl World {
             return;
         }
         state.is_relaying = true;
-        let rows: Vec<Row> = state.stream.iter().take(100).map(|(_, row)| row.clone()).collect();
-        let mut handled = rows.len();
+        let images: Vec<StreamImage> =
+            state.stream.iter().take(100).map(|(_, image)| image.clone()).collect();
+        let mut handled = images.len();
         if state
             .fault_for(&Call { operation: "stream", text: "" }, 6.0, &[Fault::Duplicated])
             .is_some()
@@ -191,7 +194,7 @@ impl World {
         let world = self.clone();
         self.spawn(async move {
             let relayed =
-                world.invoke(async move |host| host.relay.relay(&rows).await.is_ok()).await;
+                world.invoke(async move |host| host.relay.relay(&images).await.is_ok()).await;
             if relayed == Some(true) {
                 world.state().stream.drain(..handled);
             } else {
@@ -211,7 +214,7 @@ impl World {
             drop(state);
             let world = self.clone();
             self.spawn(async move {
-                world.invoke(async |host| drop(host.relay.tick(host.deadline()).await)).await;
+                world.invoke(async |host| drop(host.scheduler.tick(host.deadline()).await)).await;
             });
         }
     }

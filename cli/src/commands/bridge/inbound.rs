@@ -11,7 +11,7 @@ use lapin::{
     types::{AMQPValue, FieldTable, ShortString},
 };
 use reqwest::{Method, StatusCode, header};
-use tocsin_core::intake::{MAX_BODY, amqp::Properties};
+use tocsin_catalog::intake::{MAX_BODY, amqp::Properties};
 
 use super::{LONGEST_PAUSE, Session};
 

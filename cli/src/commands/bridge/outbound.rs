@@ -9,7 +9,8 @@ use lapin::{
     options::{BasicPublishOptions, ConfirmSelectOptions},
 };
 use serde_json::Value;
-use tocsin_core::{lambda::aws, text::with_causes};
+use tocsin_domain::text::with_causes;
+use tocsin_lambda::aws;
 
 use super::Session;
 

@@ -10,12 +10,13 @@ use lapin::{
 };
 use reqwest::Method;
 use serde_json::json;
-use tocsin_core::{catalog::Catalog, store::Binding};
+use tocsin_api::views::BindingView;
+use tocsin_catalog::Catalog;
 
 use super::Session;
 
 pub(super) struct Topology {
-    pub sources: BTreeMap<String, Vec<Binding>>,
+    pub sources: BTreeMap<String, Vec<BindingView>>,
     pub outcomes: Option<String>,
 }
 
@@ -25,7 +26,8 @@ impl Topology {
             let types = catalog.event_types().filter(|event_type| event_type.source == *name);
             let keys = types
                 .map(|kind| kind.routing_key.clone().unwrap_or_else(|| binding_key(&kind.name)));
-            keys.map(|routing_key| Binding { exchange: exchange.clone(), routing_key }).collect()
+            keys.map(|routing_key| BindingView { exchange: exchange.clone(), routing_key })
+                .collect()
         };
         let sources = catalog.settings.sources.iter();
         let sources = sources.filter_map(|(name, source)| {
@@ -78,11 +80,11 @@ impl Session {
         &self,
         connection: &Connection,
         source: &str,
-        bindings: &[Binding],
+        bindings: &[BindingView],
     ) -> Result<()> {
         // An error closes its channel, so this is not the one that messages come on.
         let (channel, queue) = (connection.create_channel().await?, self.options.queue.as_str());
-        for Binding { exchange, routing_key } in bindings {
+        for BindingView { exchange, routing_key } in bindings {
             let (to, key) = (exchange.as_str().into(), routing_key.as_str().into());
             let bound = channel.queue_bind(
                 queue.into(),
@@ -102,15 +104,18 @@ impl Session {
         &self,
         channel: &Channel,
         source: &str,
-        bindings: &[Binding],
+        bindings: &[BindingView],
     ) -> Result<()> {
-        let beat =
-            async |body| self.tocsin.call(Method::POST, &["bridges", "heartbeat"], &body).await;
-        let before: Vec<Binding> = serde_json::from_value(beat(json!({"source": source})).await?)?;
-        let is_wanted = |binding: &Binding| {
+        let beat = async |body| {
+            self.tocsin
+                .call::<Vec<BindingView>>(Method::POST, &["bridges", "heartbeat"], &body)
+                .await
+        };
+        let before = beat(json!({"source": source})).await?;
+        let is_wanted = |binding: &BindingView| {
             self.topology.sources.values().flatten().any(|wanted| wanted == binding)
         };
-        for Binding { exchange, routing_key } in
+        for BindingView { exchange, routing_key } in
             before.into_iter().filter(|binding| !is_wanted(binding))
         {
             let queue = self.options.queue.as_str().into();

@@ -2,12 +2,15 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use tocsin_core::{clock::HOUR, store::Index};
+use tocsin_core::operations::adopt_table;
+use tocsin_domain::time::{Clock, HOUR};
+use tocsin_lambda::SystemClock;
+use tocsin_store::Index;
 
 use crate::{
     aws_cli::{aws, describe_stack, describe_table, value_of},
     output::{items, plain, print},
-    remote::table_named,
+    remote::store_in,
 };
 
 /// Answers the template's parameters for it. A table that is refused is left as it was.
@@ -17,14 +20,17 @@ pub(super) async fn adopt(name: &str, stack: &str) -> Result<[String; 2]> {
     check(name, &about, stack)?;
     let stream = equip(name, &about)?;
 
-    let table = table_named(name).await?;
+    let store = store_in(name).await?;
     // A pipeline that keeps the option must not pause a running stack with each deploy.
     if value_of(&running, "Output", "TableName") != Some(name) {
-        table.adopt().await.with_context(|| format!("cannot pause {name}"))?;
+        adopt_table(&store, SystemClock.now())
+            .await
+            .with_context(|| format!("cannot pause {name}"))?;
         print("The stack starts paused. When it is safe to send, run `tocsin resume --all`.");
     } else if value_of(&running, "Parameter", "AdoptedTableStream") != Some(&stream) {
         // No stream holds what was written between the end of the old one and the start of this.
-        let rebuild = async { table.ask_for_rebuild(table.last_relayed().await? - HOUR).await };
+        let rebuild =
+            async { store.outbox.ask_for_rebuild(store.outbox.last_relayed().await? - HOUR).await };
         rebuild.await.with_context(|| format!("cannot write to {name}"))?;
     }
     Ok([format!("AdoptedTable={name}"), format!("AdoptedTableStream={stream}")])

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use tocsin_core::catalog::Catalog;
+use tocsin_catalog::Catalog;
 
 use super::check::checked;
 use crate::{aws_cli::tool, output::print};

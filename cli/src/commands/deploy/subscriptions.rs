@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use tocsin_core::{
-    catalog::{Catalog, Filter, Source, Topic},
-    id::Digest,
+use tocsin_catalog::{
+    Catalog,
+    settings::{Filter, Source, Topic},
 };
+use tocsin_domain::id::Hash;
 
 type Resources = Vec<(String, Value)>;
 
@@ -26,7 +27,7 @@ pub fn resources(catalog: &Catalog) -> Result<Resources> {
         if let Some(bus) = &source.bus {
             // Named for what it matches, so that renaming a source does not replace it.
             let rule =
-                format!("Rule{}", Digest::of(&[bus, &source.bus_sources(name).join(" ")]).hex(6));
+                format!("Rule{}", Hash::of(&[bus, &source.bus_sources(name).join(" ")]).hex(6));
             resources.push((rule.clone(), bus_rule(catalog, name, source)));
             rules.push(arn_of(&rule));
         }
@@ -58,7 +59,7 @@ pub fn resources(catalog: &Catalog) -> Result<Resources> {
                 subscription["Properties"]["FilterPolicy"] = policy;
             }
             resources
-                .push((format!("Subscription{}", Digest::of(&[topic.arn()]).hex(6)), subscription));
+                .push((format!("Subscription{}", Hash::of(&[topic.arn()]).hex(6)), subscription));
         }
     }
     if catalog.settings.outcomes.exchange.is_some() {

@@ -2,25 +2,26 @@
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use tocsin_core::{catalog::EmailProvider, channel::Channel};
+use tocsin_catalog::settings::EmailProvider;
+use tocsin_domain::channel::Channel;
 
-use super::{Findings, Patient, fault, found, warning};
+use super::{DeployedStack, Findings, fault, found, warning};
 use crate::{
     aws_cli::{aws, if_present, value_of},
     commands::deploy::adopt::{is_recoverable, missing_index, stream_of},
     output::{items, plain},
 };
 
-pub fn stack(patient: &Patient) -> Result<Findings> {
-    let status = plain(&patient.stack["StackStatus"]);
+pub fn stack(deployed: &DeployedStack) -> Result<Findings> {
+    let status = plain(&deployed.stack["StackStatus"]);
     let has_failed = ["ROLLBACK", "FAILED", "DELETE"].iter().any(|word| status.contains(word));
     let failed = format!("it is {status}; its events in CloudFormation say why. Then deploy again");
     let busy = format!("it is {status}; run this again when that has finished");
     Ok(found([fault(has_failed, failed).or(warning(!status.ends_with("_COMPLETE"), busy))]))
 }
 
-pub fn table(patient: &Patient) -> Result<Findings> {
-    let table = patient.table()?;
+pub fn table(deployed: &DeployedStack) -> Result<Findings> {
+    let table = deployed.table()?;
     let name = plain(&table["TableName"]);
     let expiry = aws("dynamodb describe-time-to-live", &[("table-name", &name)])?;
     let expiry = &expiry["TimeToLiveDescription"];
@@ -48,13 +49,13 @@ pub fn table(patient: &Patient) -> Result<Findings> {
     ]))
 }
 
-pub fn alarms(patient: &Patient) -> Result<Findings> {
+pub fn alarms(deployed: &DeployedStack) -> Result<Findings> {
     let topic =
-        value_of(&patient.stack, "Parameter", "AlarmTopic").context("it has no alarm topic")?;
+        value_of(&deployed.stack, "Parameter", "AlarmTopic").context("it has no alarm topic")?;
     let mut findings = alarm_topic(topic)?;
-    let prefix = plain(&patient.stack["StackName"]) + "-";
+    let prefix = plain(&deployed.stack["StackName"]) + "-";
     let listed = aws("cloudwatch describe-alarms", &[("alarm-name-prefix", &prefix)])?;
-    for (_, name) in patient.resources.iter().filter(|(logical, _)| logical.ends_with("Alarm")) {
+    for (_, name) in deployed.resources.iter().filter(|(logical, _)| logical.ends_with("Alarm")) {
         let entry = name.strip_prefix(&prefix).unwrap_or(name);
         let alarm = items(&listed["MetricAlarms"]).iter().find(|it| it["AlarmName"] == *name);
         let Some(alarm) = alarm else {
@@ -100,14 +101,14 @@ fn alarm_topic(topic: &str) -> Result<Findings> {
 }
 
 /// The catalog's sender, if it sends by SES.
-fn ses_sender(patient: &Patient) -> Option<String> {
-    let email = &patient.catalog.settings.email;
+fn ses_sender(deployed: &DeployedStack) -> Option<String> {
+    let email = &deployed.catalog.settings.email;
     let from = email.from.as_ref().filter(|_| email.providers().contains(&EmailProvider::Ses))?;
     Some(from.address().to_owned())
 }
 
-pub fn sender(patient: &Patient) -> Result<Findings> {
-    let Some(address) = ses_sender(patient) else { return Ok(Findings::new()) };
+pub fn sender(deployed: &DeployedStack) -> Result<Findings> {
+    let Some(address) = ses_sender(deployed) else { return Ok(Findings::new()) };
     // The command line does not follow this operation's pages by itself.
     let mut token = None::<String>;
     loop {
@@ -138,8 +139,8 @@ fn covers(identity: &Value, address: &str) -> bool {
     is_named && identity["SendingEnabled"] == true && !is_unverified
 }
 
-pub fn ses(patient: &Patient) -> Result<Findings> {
-    if ses_sender(patient).is_none() {
+pub fn ses(deployed: &DeployedStack) -> Result<Findings> {
+    if ses_sender(deployed).is_none() {
         return Ok(Findings::new());
     }
     let account = aws("sesv2 get-account", &[])?;
@@ -148,7 +149,7 @@ pub fn ses(patient: &Patient) -> Result<Findings> {
         account["SendQuota"][name].as_f64().filter(|it| *it >= 0.0).unwrap_or(f64::INFINITY)
     };
     let (a_second, a_day) = (quota("MaxSendRate"), quota("Max24HourSend"));
-    let rate = patient.catalog.settings.rate(Channel::Email);
+    let rate = deployed.catalog.settings.rate(Channel::Email);
     Ok(found([
         fault(
             account["SendingEnabled"] == false,

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde_json::{Value, json};
-use tocsin_core::catalog::Catalog;
+use tocsin_catalog::Catalog;
 
 use super::check::loaded;
 use crate::{
@@ -28,7 +28,7 @@ pub struct Doctor {
     env: Option<String>,
 }
 
-struct Patient {
+struct DeployedStack {
     catalog: Catalog,
     stack: Value,
     /// Physical ids, by logical id.
@@ -37,7 +37,7 @@ struct Patient {
     table: Result<Value>,
 }
 
-impl Patient {
+impl DeployedStack {
     fn resource(&self, logical: &str) -> Result<&str> {
         Ok(self.resources.get(logical).with_context(|| format!("the stack has no {logical}"))?)
     }
@@ -59,7 +59,7 @@ enum Verdict {
 /// What is wrong, and what to do about it. A check that finds nothing has passed.
 type Findings = Vec<(Verdict, String)>;
 
-type Check = fn(&Patient) -> Result<Findings>;
+type Check = fn(&DeployedStack) -> Result<Findings>;
 
 const CHECKS: [(&str, Check); 8] = [
     ("stack", account::stack),
@@ -103,10 +103,10 @@ impl Doctor {
         let resources = items(&listed["StackResourceSummaries"]).iter().map(ids).collect();
         let table = value_of(&stack, "Output", "TableName").context("the stack names no table");
         let table = table.and_then(describe_table);
-        let patient = &Patient { catalog, stack, resources, table };
+        let deployed = &DeployedStack { catalog, stack, resources, table };
 
         let results = std::thread::scope(|scope| {
-            let running = CHECKS.map(|(name, check)| (name, scope.spawn(move || check(patient))));
+            let running = CHECKS.map(|(name, check)| (name, scope.spawn(move || check(deployed))));
             running.map(|(name, check)| (name, check.join().expect("no check panics")))
         });
         let mut rows = Vec::new();

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Findings, Patient, fault, unchecked};
+use super::{DeployedStack, Findings, fault, unchecked};
 use crate::{
     aws_cli::{aws, if_present},
     commands::deploy::{adopt::stream_of, subscriptions::resources},
@@ -30,9 +30,9 @@ fn first<const N: usize>(problems: [(bool, &str); N]) -> Problem {
 }
 
 /// The physical id of what a `Ref` or a `Fn::GetAtt` names. Any other value stands for itself.
-fn resolved<'a>(patient: &'a Patient, value: &'a Value) -> Result<&'a str> {
+fn resolved<'a>(deployed: &'a DeployedStack, value: &'a Value) -> Result<&'a str> {
     match value["Ref"].as_str().or(value["Fn::GetAtt"][0].as_str()) {
-        Some(logical) => patient.resource(logical),
+        Some(logical) => deployed.resource(logical),
         None => Ok(value.as_str().unwrap_or_default()),
     }
 }
@@ -42,25 +42,25 @@ fn queue_attributes(url: &str) -> Result<Value> {
     Ok(about["Attributes"].clone())
 }
 
-pub fn subscriptions(patient: &Patient) -> Result<Findings> {
-    let (wanted, mut findings) = (resources(&patient.catalog)?, Findings::new());
+pub fn subscriptions(deployed: &DeployedStack) -> Result<Findings> {
+    let (wanted, mut findings) = (resources(&deployed.catalog)?, Findings::new());
     for (logical, resource) in &wanted {
         let properties = &resource["Properties"];
-        let (check, address): (fn(&Patient, &str, &Value) -> Problem, _) =
+        let (check, address): (fn(&DeployedStack, &str, &Value) -> Problem, _) =
             match resource["Type"].as_str() {
                 Some("AWS::SNS::Subscription") => (subscription, &properties["TopicArn"]),
                 Some("AWS::Events::Rule") => (rule, &properties["EventBusName"]),
                 Some("AWS::SQS::QueuePolicy") => (queue_policy, &properties["Queues"][0]),
                 _ => continue,
             };
-        let address = resolved(patient, address).unwrap_or(logical);
-        let problem = match patient.resources.get(logical) {
-            Some(id) => check(patient, id, properties).unwrap_or_else(|it| Some(unchecked(&it))),
+        let address = resolved(deployed, address).unwrap_or(logical);
+        let problem = match deployed.resources.get(logical) {
+            Some(id) => check(deployed, id, properties).unwrap_or_else(|it| Some(unchecked(&it))),
             None => Some("the stack lacks what the catalog asks for; deploy, or pass --env".into()),
         };
         findings.extend(problem.and_then(|problem| fault(true, format!("{address}: {problem}"))));
     }
-    for (logical, id) in &patient.resources {
+    for (logical, id) in &deployed.resources {
         let is_generated = logical.starts_with("Subscription") || logical.starts_with("Rule");
         findings.extend(fault(
             is_generated && wanted.iter().all(|(name, _)| name != logical),
@@ -70,7 +70,7 @@ pub fn subscriptions(patient: &Patient) -> Result<Findings> {
     Ok(findings)
 }
 
-fn subscription(_: &Patient, arn: &str, wanted: &Value) -> Problem {
+fn subscription(_: &DeployedStack, arn: &str, wanted: &Value) -> Problem {
     let mut options = vec![("subscription-arn", arn)];
     options.extend(wanted["Region"].as_str().map(|region| ("region", region)));
     let Some(about) = if_present(aws("sns get-subscription-attributes", &options))? else {
@@ -103,13 +103,13 @@ fn subscription(_: &Patient, arn: &str, wanted: &Value) -> Problem {
     ])
 }
 
-fn rule(patient: &Patient, id: &str, wanted: &Value) -> Problem {
+fn rule(deployed: &DeployedStack, id: &str, wanted: &Value) -> Problem {
     let bus = wanted["EventBusName"].as_str().unwrap_or("default");
     let options = |option| [(option, name_in(id)), ("event-bus-name", bus)];
     let Some(actual) = if_present(aws("events describe-rule", &options("name")))? else {
         return Ok(Some("its rule is gone; see docs/runbook.md#drift".to_owned()));
     };
-    let target = name_in(resolved(patient, &wanted["Targets"][0]["Arn"])?);
+    let target = name_in(resolved(deployed, &wanted["Targets"][0]["Arn"])?);
     let targets = aws("events list-targets-by-rule", &options("rule"))?;
     first([
         (actual["State"] == "DISABLED", "its rule is disabled; run `aws events enable-rule`"),
@@ -126,12 +126,12 @@ fn rule(patient: &Patient, id: &str, wanted: &Value) -> Problem {
 }
 
 /// A sender that the queue refuses hears of it, and Tocsin does not.
-fn queue_policy(patient: &Patient, _: &str, wanted: &Value) -> Problem {
-    let policy = plain(&queue_attributes(resolved(patient, &wanted["Queues"][0])?)?["Policy"]);
+fn queue_policy(deployed: &DeployedStack, _: &str, wanted: &Value) -> Problem {
+    let policy = plain(&queue_attributes(resolved(deployed, &wanted["Queues"][0])?)?["Policy"]);
     let statements = items(&wanted["PolicyDocument"]["Statement"]).iter();
     let senders = statements.flat_map(|it| items(&it["Condition"]["ArnEquals"]["aws:SourceArn"]));
     // One that the stack lacks is reported for that.
-    let mut senders = senders.filter_map(|sender| resolved(patient, sender).ok());
+    let mut senders = senders.filter_map(|sender| resolved(deployed, sender).ok());
     let is_refused = |id: &&str| {
         let end = if id.starts_with("arn:") { id } else { name_in(id) };
         !policy.contains(&format!("{end}\""))
@@ -141,19 +141,19 @@ fn queue_policy(patient: &Patient, _: &str, wanted: &Value) -> Problem {
     }))
 }
 
-pub fn triggers(patient: &Patient) -> Result<Findings> {
+pub fn triggers(deployed: &DeployedStack) -> Result<Findings> {
     let queues = |names: &[&str]| -> Result<Vec<_>> {
-        names.iter().map(|name| Ok(name_in(patient.resource(&format!("{name}Queue"))?))).collect()
+        names.iter().map(|name| Ok(name_in(deployed.resource(&format!("{name}Queue"))?))).collect()
     };
     let wanted = [
         ("Consumer", queues(&["Intake", "FifoIntake"])?),
         ("Retrier", queues(&["Work", "WorkDead", "IntakeDead", "FifoIntakeDead"])?),
         // A table that is gone or has no stream is reported for that.
-        ("Relay", Vec::from_iter(patient.table().ok().and_then(stream_of))),
+        ("Relay", Vec::from_iter(deployed.table().ok().and_then(stream_of))),
     ];
     let mut findings = Findings::new();
     for (function, sources) in wanted {
-        let function = patient.resource(function)?;
+        let function = deployed.resource(function)?;
         let listed = aws("lambda list-event-source-mappings", &[("function-name", function)])?;
         for source in sources {
             let is_it = |it: &&Value| {
@@ -169,9 +169,9 @@ pub fn triggers(patient: &Patient) -> Result<Findings> {
         }
     }
     let timer = json!({"Targets": [{"Arn": {"Ref": "Scheduler"}}]});
-    let id = patient.resource("SchedulerEveryMinute")?;
+    let id = deployed.resource("SchedulerEveryMinute")?;
     let told = |problem| format!("the scheduler's timer, {}: {problem}", name_in(id));
-    findings.extend(rule(patient, id, &timer)?.and_then(|problem| fault(true, told(problem))));
+    findings.extend(rule(deployed, id, &timer)?.and_then(|problem| fault(true, told(problem))));
     Ok(findings)
 }
 
@@ -195,11 +195,12 @@ fn trigger(trigger: &Value) -> Problem {
     ])
 }
 
-pub fn redrive(patient: &Patient) -> Result<Findings> {
+pub fn redrive(deployed: &DeployedStack) -> Result<Findings> {
     let mut findings = Findings::new();
     for name in ["Intake", "FifoIntake", "Work"] {
-        let url = patient.resource(&format!("{name}Queue"))?;
-        let (queue, dead) = (name_in(url), name_in(patient.resource(&format!("{name}DeadQueue"))?));
+        let url = deployed.resource(&format!("{name}Queue"))?;
+        let (queue, dead) =
+            (name_in(url), name_in(deployed.resource(&format!("{name}DeadQueue"))?));
         let Some(actual) = if_present(queue_attributes(url))? else {
             findings.extend(fault(true, format!("{queue} is gone; see docs/runbook.md#drift")));
             continue;

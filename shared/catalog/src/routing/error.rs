@@ -1,0 +1,28 @@
+//! Why a type's rules cannot be applied to an event.
+
+use tocsin_domain::{channel::UnknownChannel, time::InvalidTime};
+
+use super::MAX_MESSAGES;
+use crate::template::TemplateError;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RuleError {
+    #[error("`{0}` is not a string or a number")]
+    NotText(String),
+    #[error("`{0}` is not a recipient with an id")]
+    NoRecipientId(String),
+    #[error("`{0}` is not a number from 0 up, or a time with an offset")]
+    NotASequence(String),
+    #[error("it would make over {MAX_MESSAGES} messages")]
+    TooManyMessages,
+    #[error("`escalate.to` is for up to 50 messages, and no groups")]
+    EscalationTooWide,
+    #[error("`send_at` is over ten years away")]
+    TooFarAhead,
+    #[error(transparent)]
+    Expression(#[from] TemplateError),
+    #[error(transparent)]
+    Time(#[from] InvalidTime),
+    #[error(transparent)]
+    Channel(#[from] UnknownChannel),
+}

@@ -1,0 +1,43 @@
+//! What operators and recipients ask for. Every function that lists or looks up takes a tenant scope.
+
+mod activity;
+mod adopt;
+mod audit;
+mod bridges;
+mod causes;
+mod dry_run;
+mod erasure;
+mod groups;
+mod health;
+mod inbox;
+mod jobs;
+mod keys;
+mod messages;
+mod pauses;
+mod purge;
+mod recipients;
+mod replay;
+mod selection;
+mod stats;
+mod suppressions;
+mod why;
+
+pub use activity::{Activity, TypeActivity};
+pub use adopt::adopt_table;
+pub use audit::AuditTrail;
+pub use bridges::Bridges;
+pub use causes::{CauseTotals, FailureCause, FailureCauses};
+pub use dry_run::{DryRunOutcome, DryRunResult, DryRuns};
+pub use erasure::{Erasure, ErasureProgress};
+pub use groups::Groups;
+pub use health::{Health, HealthMonitor};
+pub use inbox::Inboxes;
+pub use jobs::Jobs;
+pub use keys::ApiKeys;
+pub use messages::Messages;
+pub use pauses::Pauses;
+pub use recipients::Recipients;
+pub use replay::{CorrectionRefused, Replays};
+pub use stats::{Breakdown, Dimension, Slice, Statistics};
+pub use suppressions::Suppressions;
+pub use why::{Findings, FoundEvent, FoundPerson, Investigator, Question};
