@@ -1,35 +1,50 @@
 export AWS_EC2_METADATA_DISABLED := true
 
 # One set of flags, so that the programs and the tests share one build of each dependency.
-EVERYTHING := --workspace --all-targets --locked $(if $(TOCSIN_CORPUS),--features corpus)
+WORKSPACE := --workspace --locked $(if $(TOCSIN_CORPUS),--features corpus)
 
-.PHONY: run test lint build test-rust test-system soak check-install
+DENY_VERSION := 0.22.3
+DENY := .tools/deny-$(DENY_VERSION)/bin/cargo-deny
+
+.PHONY: run test test-all lint lint-rust build test-long test-system soak check-install
 
 # Starts the local stack with the example catalog, and publishes its examples.
 run:
 	cargo build --locked --bin tocsin
 	target/debug/tocsin dev --examples
 
-# Everything that needs only Rust and Python. TOCSIN_CORPUS=DIR adds the tests on public samples.
-test: lint test-rust test-deployed
+# The tests that need only Rust. TOCSIN_CORPUS=DIR adds those on public samples.
+test:
+	cargo build $(WORKSPACE) --bin tocsin --tests
+	cargo test $(WORKSPACE) --tests
 
-lint:
+# Everything. It also needs Python, Node and apt, with which it installs the rest.
+test-all: test lint test-long test-deployed test-system
+
+lint: lint-rust lint-infra lint-bench lint-console
+
+lint-rust: $(DENY)
 	cargo fmt --check
 	cargo clippy --workspace --all-targets --all-features --locked -- --deny warnings
+	$(DENY) --locked check licenses bans sources
+
+$(DENY):
+	cargo install cargo-deny --version $(DENY_VERSION) --locked --debug --root $(dir $(@D))
 
 build:
-	cargo build $(EVERYTHING)
+	cargo build $(WORKSPACE) --all-targets
 
-test-rust: build
-	cargo test $(EVERYTHING)
+# 200 seeds of the fault simulation, and the tests that take a minute each.
+test-long: build
+	SEEDS=0..200 cargo test $(WORKSPACE) --features long --test integration -- \
+		simulation::every_seed kill:: fan_out::
 
 test-deployed: build
 
 # What needs system packages: RabbitMQ, an SMTP server, Chromium and Node.
-test-system: lint-bench
+test-system: build
 	tests/system-packages.sh
-	cargo build $(EVERYTHING) --features system
-	cargo test $(EVERYTHING) --features system --test integration -- bridge:: smtp::
+	cargo test $(WORKSPACE) --features system --test integration -- bridge:: smtp::
 	$(MAKE) test-outside
 
 # The fault simulation at length, and what reads cost on a large table.

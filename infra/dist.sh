@@ -23,7 +23,7 @@ cargo lambda build --profile lambda --locked --disable-optimizations --target "$
 cargo build --release --locked --package tocsin
 
 cp "${CARGO_TARGET_DIR:-target}/release/tocsin" infra/template.yaml "$bundle"
-cp -r docs "$bundle"
+cp -r docs LICENSE-* "$bundle"
 printf '{"version":"%s","architecture":"%s"}\n' "$version" "$architecture" >"$bundle/bundle.json"
 tar -czf "$bundle.tar.gz" -C "$(dirname "$bundle")" "$(basename "$bundle")"
 echo "Built $bundle and $bundle.tar.gz"

@@ -15,7 +15,7 @@ WITH_SAM := PATH="$(CURDIR)/.tools/sam/bin:$$PATH"
 BUNDLE_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 BUNDLE := dist/tocsin-$(BUNDLE_VERSION)-$(ARCH)
 
-.PHONY: test-deployed dist deploy lambda
+.PHONY: lint-infra test-deployed dist deploy lambda
 
 $(MINISTACK_TOOLS): PACKAGES := $(MINISTACK_PACKAGES)
 $(SAM_TOOLS): PACKAGES := $(SAM_PACKAGES)
@@ -24,11 +24,14 @@ $(MINISTACK_TOOLS) $(SAM_TOOLS): infra/tools.mk
 	$(@D)/bin/pip install --quiet --disable-pip-version-check $(PACKAGES)
 	touch $@
 
-# Deploys the binaries that `cargo build --workspace` made to the emulator, and drives them.
-test-deployed: $(MINISTACK_TOOLS) $(SAM_TOOLS)
+# All Python, and the template.
+lint-infra: $(MINISTACK_TOOLS) $(SAM_TOOLS)
 	.tools/ministack/bin/ruff check --no-cache .
 	.tools/ministack/bin/ruff format --no-cache --check .
 	.tools/sam/bin/cfn-lint infra/template.yaml
+
+# Deploys the binaries that `cargo build --workspace` made to the emulator, and drives them.
+test-deployed: $(MINISTACK_TOOLS) $(SAM_TOOLS)
 	.tools/ministack/bin/pytest -p no:cacheprovider tests/deployed
 
 dist: $(SAM_TOOLS)

@@ -34,16 +34,22 @@ wait_for() {
 }
 
 git clone --quiet "$repo" "$scratch/clone"
-(cd "$scratch/clone" && cargo package --locked --no-verify -p tocsin-core -p tocsin)
+libraries=()
+for folder in "$scratch"/clone/shared/*/; do
+  libraries+=("tocsin-$(basename "$folder")")
+done
+(cd "$scratch/clone" && cargo package --locked --no-verify "${libraries[@]/#/--package=}" --package=tocsin)
 version="$(sed -n 's/^version = "\(.*\)"/\1/p' "$scratch/clone/Cargo.toml")"
 rm -rf "$scratch/clone"
 cd "$scratch"
-for crate in tocsin tocsin-core; do
+tar -xzf "$CARGO_TARGET_DIR/package/tocsin-$version.crate"
+# The patches stand in for the registry, which would supply the libraries.
+patches=()
+for crate in "${libraries[@]}"; do
   tar -xzf "$CARGO_TARGET_DIR/package/$crate-$version.crate"
+  patches+=(--config "patch.crates-io.$crate.path='$scratch/$crate-$version'")
 done
-# The patch stands in for the registry, which would supply the core crate.
-cargo install --debug --root "$scratch/package" --path "tocsin-$version" \
-  --config "patch.crates-io.tocsin-core.path='$scratch/tocsin-core-$version'"
+cargo install --debug --root "$scratch/package" --path "tocsin-$version" "${patches[@]}"
 first_steps package
 
 cargo install --debug --locked --root "$scratch/git" --git "file://$repo" tocsin

@@ -32,7 +32,7 @@ release-tools:
 
 lint-bench: $(PYTHON_PEER_TOOLS) $(NODE_PEER_TOOLS) $(SYSTEM_TOOLS)
 	.tools/bench/bin/mypy --strict --cache-dir /dev/null \
-		--python-executable .tools/system/bin/python tests/bench/width
+		--python-executable .tools/system/bin/python tests/bench/width tests/formats/pin.py
 	.tools/bench/bin/ruff check --no-cache $(PYTHON_PEER)
 	.tools/bench/bin/ruff format --no-cache --check $(PYTHON_PEER)
 	.tools/bench/bin/mypy --config-file $(PYTHON_PEER)/mypy.ini $(PYTHON_PEER)

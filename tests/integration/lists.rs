@@ -1,8 +1,11 @@
 //! Paging, order and formats.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{App, column, email, event, sorted, with};
+use crate::{
+    support::{App, column, email, event, sorted, with},
+    world::{World, record},
+};
 
 #[tokio::test]
 async fn pages_of_any_size_give_the_same_rows_newest_first() {
@@ -122,4 +125,23 @@ async fn an_address_finds_its_messages_however_it_is_spelled() {
     for recipient in ["Ada@example.com", "ada@EXAMPLE.com", "%2B1%20555%20000%201111"] {
         assert_eq!(app.list(&format!("/notifications?recipient={recipient}")).await.len(), 1);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_that_cannot_be_read_is_left_out_of_a_list() {
+    let world = World::usual();
+    for id in ["before", "damaged", "after"] {
+        world.consume(&[record(id, email(id, "a@example.com"))]).await;
+    }
+    let is_it = |item: &Value| item["j"]["S"].as_str().is_some_and(|it| it.contains("damaged"));
+    let mut item = world.items().into_iter().find(is_it).unwrap();
+    item["j"]["S"] = json!("{}");
+    world.overwrite(item);
+
+    let client = world.client().await;
+    for path in ["/notifications?take=1", "/notifications?recipient=a@example.com"] {
+        assert_eq!(column(&client.list(path).await, "eventId"), ["after", "before"], "{path}");
+    }
+    // An archive comes before a purge, so it must not look complete when it is not.
+    client.call("GET", "/archive", "").await.expect(500);
 }

@@ -19,12 +19,16 @@ mod delivery;
 mod drift;
 mod envelopes;
 mod events;
+#[cfg(feature = "long")]
+mod fan_out;
 mod feedback;
 mod formats;
 mod gates;
 mod inbox;
 mod jobs;
+#[cfg(feature = "long")]
 mod kill;
+mod layout;
 mod lists;
 mod logs;
 mod ordering;

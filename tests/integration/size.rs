@@ -1,13 +1,8 @@
-//! Large payloads and wide fan-outs.
+//! Large payloads, and the limits on input.
 
 use serde_json::json;
-use tocsin_domain::time::{MINUTE, SECOND};
-use tocsin_store::ItemKind;
 
-use crate::{
-    support::{App, Receiver, event, event_file, rule, webhook, with},
-    world::World,
-};
+use crate::support::{App, Receiver, event, event_file, rule, webhook, with};
 
 #[tokio::test]
 async fn an_event_of_nearly_a_mebibyte_is_replayable_retried_and_delivered_whole() {
@@ -49,32 +44,4 @@ async fn input_past_the_limits_is_refused() {
     assert!(
         app.post("/events", crowd).await.expect(422)["detail"].as_str().unwrap().contains("100000")
     );
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_event_for_ten_thousand_recipients_fans_out_in_resumable_steps() {
-    let world = World::usual();
-    let crowd = event(
-        "e",
-        "Email",
-        (0..10_000).map(|n| json!({"email": format!("{n}@example.com")})).collect(),
-    );
-    let batch = [crate::world::record("r", crowd)];
-    // Time to start, but not to finish.
-    assert!(world.host().consumer.consume(&batch, world.now() + SECOND * 21).await.is_empty());
-    let done = world
-        .stored(&[ItemKind::Event])
-        .remove(0)
-        .into_record()
-        .unwrap()
-        .fan_out()
-        .unwrap()
-        .recorded;
-    assert!((1..10_000).contains(&done), "{done}");
-
-    world.run(MINUTE * 3).await;
-    let delivered = world.delivered();
-    assert_eq!(delivered.len(), 10_000);
-    assert_eq!(delivered.iter().collect::<std::collections::HashSet<_>>().len(), 10_000);
-    assert_eq!(world.client().await.get("/notifications/stats").await["sentMessages"], 10_000);
 }

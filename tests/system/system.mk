@@ -7,7 +7,7 @@ CONSOLE_TOOLS := $(CONSOLE)/node_modules/.package-lock.json
 
 .PHONY: test-outside lint-console
 
-test-outside: lint-console $(SYSTEM_TOOLS)
+test-outside: $(SYSTEM_TOOLS)
 	.tools/system/bin/pytest -p no:cacheprovider tests/system
 
 lint-console: $(CONSOLE_TOOLS)

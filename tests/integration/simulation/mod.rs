@@ -36,7 +36,7 @@ fn run(seed: u64, removed: Option<Safeguard>) -> Run {
 }
 
 fn seeds() -> Range<u64> {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..200".to_owned());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..20".to_owned());
     let (from, to) = seeds.split_once("..").expect("SEEDS looks like 0..200");
     from.parse().unwrap()..to.parse().unwrap()
 }

@@ -207,6 +207,12 @@ impl World {
         }
     }
 
+    /// Writes an item in the wire format, behind the store's back.
+    pub fn overwrite(&self, item: serde_json::Value) {
+        let request = json!({"TableName": tocsin::local::table::NAME, "Item": item});
+        self.table.database.put_item(serde_json::from_value(request).unwrap()).unwrap();
+    }
+
     /// The addresses that providers have accepted a message for, in order.
     pub fn delivered(&self) -> Vec<String> {
         let state = self.state();
