@@ -1,8 +1,8 @@
 """Pins a stored format: `python3 pin.py TOCSIN FOLDER`, with the `tocsin` of a release.
 
-Runs FOLDER/catalog, leaves work of every kind waiting, and kills the stack. FOLDER/data is then what
-that release stored. FOLDER/manifest.json has the credentials that it gave out, the events that it
-was sent, and how it went on to finish the work itself.
+Runs FOLDER/catalog, leaves work of every kind waiting, and kills the stack. FOLDER/data is then
+what that release stored. FOLDER/manifest.json has the credentials that it gave out, the events that
+it was sent, and how it went on to finish the work itself.
 """
 
 import json
@@ -109,7 +109,9 @@ def add_waiting_work(stack: Stack, silent_url: str) -> None:
     # The stack is killed with this job, this attempt and this fan-out under way.
     stack.call("POST", "/notifications/failed/retry", {"reason": "rejected", "rate": 1})
     member = {"id": "di", "email": "di@example.com"}
-    stack.enqueue("joined", "Joined", {"id": "hook", "webhookUrl": silent_url}, member=member, key="x")
+    stack.enqueue(
+        "joined", "Joined", {"id": "hook", "webhookUrl": silent_url}, member=member, key="x"
+    )
 
 
 def credentials(stack: Stack) -> dict[str, Any]:

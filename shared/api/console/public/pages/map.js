@@ -18,7 +18,9 @@ const typeLink = ({ source, type }) => link("templates", { source, type }, type)
 /** @param {Api.EventType[]} types Those of one source are together. */
 function diagram(types) {
   const sources = [...Map.groupBy(types, (type) => type.source)];
-  const channels = allChannels().filter((it) => types.some((type) => channelsOf(type).includes(it)));
+  const channels = allChannels().filter((it) =>
+    types.some((type) => channelsOf(type).includes(it)),
+  );
   const height = ROW * Math.max(types.length, channels.length);
   /** @type {<T>(column: T[], node: T) => number} */
   const level = (column, node) => (height * (column.indexOf(node) + 0.5)) / column.length;
