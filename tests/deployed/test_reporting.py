@@ -62,6 +62,22 @@ def test_an_outcome_arrives_on_the_outcomes_topic(aws: Emulator, stack: Stack) -
     assert outcome["data"]["messageId"] == message["id"]
 
 
+def test_a_function_logs_each_attempt(aws: Emulator, stack: Stack) -> None:
+    event = new_event("OrderShipped", {"email": new_address()})
+    stack.publish(event)
+    [message] = stack.finished_messages(event)
+
+    def lines() -> list[str]:
+        group = f"/aws/lambda/{stack.name}-consumer"
+        logged = aws.client("logs").filter_log_events(logGroupName=group)["events"]
+        every = [line for each in logged for line in each["message"].splitlines()]
+        return [line for line in every if message["id"] in line]
+
+    [line] = eventually("the attempt's log line", lines, seconds=20)
+    attempt = json.loads(line)
+    assert (attempt["message"], attempt["result"]) == ("attempt", "sent")
+
+
 def test_stats_are_exact_once_the_scheduler_has_run(stack: Stack) -> None:
     event = new_event("OrderShipped", [{"email": new_address()} for _ in range(3)])
     stack.publish(event)

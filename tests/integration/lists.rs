@@ -1,6 +1,8 @@
 //! Paging, order and formats.
 
-use serde_json::{Value, json};
+use serde_json::json;
+use tocsin_domain::time::MINUTE;
+use tocsin_store::ItemKind;
 
 use crate::{
     support::{App, column, email, event, sorted, with},
@@ -133,10 +135,7 @@ async fn an_item_that_cannot_be_read_is_left_out_of_a_list() {
     for id in ["before", "damaged", "after"] {
         world.consume(&[record(id, email(id, "a@example.com"))]).await;
     }
-    let is_it = |item: &Value| item["j"]["S"].as_str().is_some_and(|it| it.contains("damaged"));
-    let mut item = world.items().into_iter().find(is_it).unwrap();
-    item["j"]["S"] = json!("{}");
-    world.overwrite(item);
+    world.damage(ItemKind::Event, "damaged");
 
     let client = world.client().await;
     for path in ["/notifications?take=1", "/notifications?recipient=a@example.com"] {
@@ -144,4 +143,19 @@ async fn an_item_that_cannot_be_read_is_left_out_of_a_list() {
     }
     // An archive comes before a purge, so it must not look complete when it is not.
     client.call("GET", "/archive", "").await.expect(500);
+    client.call("GET", "/notifications/processed/damaged", "").await.expect(500);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_cannot_be_read_does_not_keep_other_events_from_being_purged() {
+    let world = World::usual();
+    world.enqueue(event("damaged", "Both", json!({"email": "a@example.com"})));
+    world.enqueue(email("fine", "a@example.com"));
+    world.run(MINUTE * 3).await;
+    world.damage(ItemKind::Message, "damaged");
+
+    let client = world.client().await;
+    client.post("/purge", json!({"until": world.now().to_string()})).await.expect(200);
+    world.run(MINUTE * 10).await;
+    assert!(client.messages("fine").await.is_empty());
 }

@@ -53,9 +53,9 @@ impl Capture {
     pub fn providers(self: &Arc<Self>, catalog: &Catalog) -> Result<Providers> {
         let no_account = aws_config::SdkConfig::builder().build();
         Ok(tocsin_lambda::providers(&no_account, catalog)?.map(|channel, real| {
-            let provider = match channel.spec().address {
-                Some(AddressField::WebhookUrl | AddressField::SlackUrl) => real,
-                _ => Arc::new(Captured {
+            let provider = match channel.spec().address.is_some_and(AddressField::is_url) {
+                true => real,
+                false => Arc::new(Captured {
                     capture: self.clone(),
                     channel,
                     name: format!("local-{channel}"),

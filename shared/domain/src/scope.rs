@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Every read that lists or looks up takes one, and the store returns nothing outside it. There is
-/// no default, so reading across tenants is always written out.
+/// Every read that lists, or looks up an id from a request, takes one. The store returns nothing outside
+/// it. There is no default, so reading across tenants is always written out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Option<String>", into = "Option<String>")]
 pub enum TenantScope {

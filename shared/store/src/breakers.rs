@@ -57,10 +57,10 @@ impl BreakerStore {
         self.0.update(breaker, change).await
     }
 
-    /// The one that opened first comes first.
+    /// The one that opened first comes first. None is left out, or a stack would look healthy.
     pub async fn open(&self, scope: &TenantScope, most: usize) -> Result<Vec<Breaker>> {
         let is_open = |_: &_, it: Stored<Breaker>| it.open.map(|_| it.into_value());
-        let query = Query::within(scope).list(List::OpenBreakers);
+        let query = Query::within(scope).list(List::OpenBreakers).strict();
         Ok(self.0.page(query, PageRequest::first(most), is_open).await?.items)
     }
 }

@@ -22,7 +22,7 @@ pub enum DueList {
 pub struct DueEntry {
     pub key: ItemKey,
     pub due: Time,
-    /// See [`tenant_tag`].
+    /// A short hash of its tenant.
     pub tenant_tag: String,
 }
 

@@ -1,8 +1,9 @@
 //! The table, which is the truth. docs/architecture.md lays out its keys and their cost.
 //!
 //! [`Store`] has one small store for each kind of thing, whose functions name business steps. Rows,
-//! indexes and write tokens stay inside this crate. So does tenancy: every read that lists or looks
-//! up takes a [`TenantScope`](tocsin_domain::scope::TenantScope), and returns nothing outside it.
+//! indexes and write tokens stay inside this crate. So does tenancy: every read that lists, or looks
+//! up an id from a request, takes a [`TenantScope`](tocsin_domain::scope::TenantScope), and
+//! returns nothing outside it.
 
 mod any_item;
 mod blobs;

@@ -42,7 +42,9 @@ impl PauseStore {
         let mut all = self.made_for(&TenantScope::All).await?.list;
         let lists = match scope {
             TenantScope::One(_) => vec![self.made_for(scope).await?],
-            TenantScope::All => self.0.list_all(Query::within(scope).list(List::Pauses)).await?,
+            TenantScope::All => {
+                self.0.list_all(Query::within(scope).list(List::Pauses).strict()).await?
+            }
         };
         all.extend(lists.into_iter().filter(|it| it.tenant.is_some()).flat_map(|it| it.list));
         Ok(all)

@@ -58,6 +58,20 @@ impl Listed for Found {
     }
 }
 
+/// `None` for a message's own record, which is passed over unread.
+struct Input(Option<AnyItem>);
+
+impl Listed for Input {
+    fn read(row: &Row) -> Result<Self> {
+        let is_message = ItemKind::of(&row.key) == Some(ItemKind::Message);
+        (!is_message).then(|| AnyItem::read(row)).transpose().map(Input)
+    }
+
+    fn is_within(&self, scope: &TenantScope) -> bool {
+        self.0.as_ref().is_some_and(|item| item.is_within(scope))
+    }
+}
+
 #[derive(Clone)]
 pub struct TimelineStore(pub(crate) Table);
 
@@ -73,12 +87,21 @@ impl TimelineStore {
         scope: &TenantScope,
         (since, until): (Option<Time>, Option<Time>),
         request: PageRequest<'_>,
-        wanted: impl Fn(&AnyItem) -> bool,
     ) -> Result<Page<(Cursor, AnyItem)>> {
         let query = Query::within(scope).list(List::Records).between(since, until).strict();
-        self.0
-            .page(query, request, |entry, item| wanted(&item).then(|| (entry.cursor(), item)))
-            .await
+        self.0.page(query, request, |entry, item| [(entry.cursor(), item)]).await
+    }
+
+    /// The `wanted` ones among the ledgers and dead letters up to `until`, oldest first.
+    pub async fn inputs(
+        &self,
+        scope: &TenantScope,
+        until: Time,
+        request: PageRequest<'_>,
+        wanted: impl Fn(&AnyItem) -> bool,
+    ) -> Result<Page<AnyItem>> {
+        let query = Query::within(scope).list(List::Records).between(None, Some(until)).strict();
+        self.0.page(query, request, |_, Input(item)| item.filter(&wanted)).await
     }
 
     /// Each moment at which something happened to a record or dead letter of any tenant.

@@ -207,8 +207,14 @@ impl World {
         }
     }
 
-    /// Writes an item in the wire format, behind the store's back.
-    pub fn overwrite(&self, item: serde_json::Value) {
+    /// Makes an item that mentions `word` unreadable, behind the store's back.
+    pub fn damage(&self, kind: ItemKind, word: &str) {
+        let is_it = |item: &serde_json::Value| {
+            let image: StreamImage = serde_json::from_value(item.clone()).unwrap();
+            ItemKind::of(image.key()) == Some(kind) && item["j"].to_string().contains(word)
+        };
+        let mut item = self.items().into_iter().find(is_it).unwrap();
+        item["j"]["S"] = json!("{}");
         let request = json!({"TableName": tocsin::local::table::NAME, "Item": item});
         self.table.database.put_item(serde_json::from_value(request).unwrap()).unwrap();
     }

@@ -42,6 +42,6 @@ impl AuditTrail {
         span: (Option<Time>, Option<Time>),
         request: PageRequest<'_>,
     ) -> Result<Page<(Cursor, AnyItem)>> {
-        self.timeline.created(scope, span, request, |_| true).await
+        self.timeline.created(scope, span, request).await
     }
 }

@@ -77,7 +77,6 @@ impl Selector {
             AnyItem::DeadLetter(it) => it.closed_at().is_some_and(|closed| closed <= until),
             _ => false,
         };
-        let page = self.timeline.created(scope, (None, Some(until)), request, is_purgeable).await?;
-        Ok(page.map(|(_, item)| item))
+        self.timeline.inputs(scope, until, request, is_purgeable).await
     }
 }

@@ -124,11 +124,11 @@ impl RecordStore {
     }
 
     /// The ledgers of events with this id, which several sources or tenants may have used. Oldest
-    /// first.
+    /// first. None is left out, or a publisher would be told that their event never came.
     pub async fn ledgers(&self, scope: &TenantScope, event_id: &str) -> Result<Vec<Record>> {
         let ledgers = ItemKind::Event.partitions(Partition::of(event_id));
         let mut records =
-            self.0.list_all::<Record>(Query::within(scope).partitions(ledgers)).await?;
+            self.0.list_all::<Record>(Query::within(scope).partitions(ledgers).strict()).await?;
         records.retain(|record| record.event.id == event_id);
         records.sort_by_key(Record::created);
         Ok(records)

@@ -124,7 +124,7 @@ impl Erasure {
         let mut from = None;
         loop {
             let page =
-                self.records.about(tenant, &id, PageRequest::new(from.as_ref(), 100)).await?;
+                self.records.about(tenant, &id, PageRequest::new(from.as_ref(), 1000)).await?;
             page.items
                 .iter()
                 .filter_map(|item| inline(item, &id))
