@@ -37,7 +37,7 @@ build:
 # 200 seeds of the fault simulation, and the tests that take a minute each.
 test-long: build
 	SEEDS=0..200 cargo test $(WORKSPACE) --features long --test integration -- \
-		simulation::every_seed kill:: fan_out::
+		simulation::every_seed kill:: fan_out:: holds::no_pair
 
 test-deployed: build
 

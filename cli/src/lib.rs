@@ -7,4 +7,5 @@ pub mod contracts;
 pub mod local;
 mod output;
 mod remote;
+mod scenario;
 mod when;

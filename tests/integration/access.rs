@@ -61,7 +61,7 @@ fn body_for(method: &str, path: &str) -> Value {
         (_, "/pauses" | "/pauses/resume") => json!({"channel": "push"}),
         (_, "/events/test") => json!({"event": email("e", "a@example.com"), "to": {}}),
         (_, "/imports/recipients") => json!({"id": "imported"}),
-        ("PATCH", _) => json!({"expiresAt": "2001-01-01T00:00:00Z"}),
+        ("PATCH", "/keys/{id}") => json!({"expiresAt": "2001-01-01T00:00:00Z"}),
         _ => json!({}),
     }
 }

@@ -7,8 +7,8 @@ use tocsin_domain::{
 };
 
 use crate::{
+    digests::digest_rule,
     support::{catalog_with, event, event_file, note, with},
-    timing::digest_rule,
     world::{Usage, World, record},
 };
 
@@ -42,7 +42,7 @@ async fn the_reference_workload_costs_two_writes_and_under_six_units_per_event()
     world.run(MINUTE * 2 + SECOND).await;
 
     let sending = metered(&world, reference_workload(&world, 0..20)).await;
-    // Beside those: a slip of facts for each relay batch, and a look at the breaker now and then.
+    // Beside those: a counter batch for each relay batch, and a look at the breaker now and then.
     assert_eq!(sending.calls["PutItem"], 2 * 200 + 20);
     // Each email is checked against the suppression list.
     assert_eq!(sending.calls["BatchGetItem"], 200);

@@ -156,3 +156,33 @@ async fn outcomes_that_are_reported_again_are_the_ones_that_were_published() {
     assert!(published.len() > 10);
     assert_eq!(published.difference(&again).next(), None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_an_item_that_uses_something_new_is_written_in_format_2() {
+    use crate::{
+        support::{catalog_with, event, event_file, note, rule},
+        world::World,
+    };
+
+    for (options, is_new) in [
+        ("delay = '1h'\nexpires = '1h'\ncancel_key = 'event.id'\nfallback = ['sms']", false),
+        ("digest.window = '1h'\nthrottle = { limit = 1, per = '1h' }", false),
+        ("digest.window = '1h'\nfallback = ['sms']", true),
+        ("digest.at = '09:00'", true),
+        ("when = 'recipient.name'", true),
+        ("except = \"{'group': 'muted'}\"", true),
+    ] {
+        let rule = rule("rule", "'email'") + options;
+        // The second is left as a plan, which no worker has begun.
+        for event in [note("e", "a"), event("e", "Note", json!({"group": "all"}))] {
+            let world = World::new(0, catalog_with(&[event_file("Note", "", &rule)]));
+            world.client().await.post("/events", &event).await.expect(202);
+            let newest = world.items().iter().map(|item| item["v"]["N"].to_string()).max();
+            assert_eq!(
+                newest.unwrap(),
+                if is_new { r#""2""# } else { r#""1""# },
+                "{options} {event}"
+            );
+        }
+    }
+}

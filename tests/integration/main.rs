@@ -5,6 +5,7 @@
 //! virtual clock, where any call can be made to fail.
 
 mod access;
+mod audience;
 mod batches;
 #[cfg(feature = "system")]
 mod bridge;
@@ -16,14 +17,17 @@ mod corpus;
 mod cost;
 mod dead_letters;
 mod delivery;
+mod digests;
 mod drift;
 mod envelopes;
 mod events;
 #[cfg(feature = "long")]
 mod fan_out;
 mod feedback;
+mod followers;
 mod formats;
 mod gates;
+mod holds;
 mod inbox;
 mod jobs;
 #[cfg(feature = "long")]
@@ -40,6 +44,7 @@ mod purge;
 mod recipients;
 mod retention;
 mod retries;
+mod scenarios;
 mod sessions;
 mod simulation;
 mod size;

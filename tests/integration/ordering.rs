@@ -28,7 +28,7 @@ async fn later_messages_wait_for_a_retry_and_other_keys_do_not() {
     let (app, receiver) = (app("'webhook'").await, Receiver::start().await);
     receiver.will_answer(&[500]);
     for (order, number) in [("a", 1), ("a", 10), ("a", 2), ("b", 5)] {
-        app.enqueue(step(order, number, &receiver.url)).await;
+        app.publish(step(order, number, &receiver.url)).await;
     }
     let waiting = app.message("a10").await;
     assert_eq!((&waiting["reasonCode"], &waiting["attemptCount"]), (&json!("ordering"), &json!(0)));
@@ -39,8 +39,8 @@ async fn later_messages_wait_for_a_retry_and_other_keys_do_not() {
 #[tokio::test]
 async fn a_message_that_comes_too_late_is_superseded_even_for_an_operator() {
     let (app, receiver) = (app("'webhook'").await, Receiver::start().await);
-    app.enqueue(step("a", 2, &receiver.url)).await;
-    app.enqueue(step("a", 1, &receiver.url)).await;
+    app.publish(step("a", 2, &receiver.url)).await;
+    app.publish(step("a", 1, &receiver.url)).await;
     let late = app.message("a1").await;
     assert_eq!((&late["status"], &late["reasonCode"]), (&json!("skipped"), &json!("superseded")));
     assert_eq!(app.retry(&late, "").await.expect(200)["delivered"], false);
@@ -51,8 +51,8 @@ async fn a_message_that_comes_too_late_is_superseded_even_for_an_operator() {
 async fn a_message_that_fails_for_good_lets_the_next_one_go() {
     let (app, receiver) = (app("'webhook'").await, Receiver::start().await);
     receiver.will_answer(&[500; 4]);
-    app.enqueue(step("a", 1, &receiver.url)).await;
-    app.enqueue(step("a", 2, &receiver.url)).await;
+    app.publish(step("a", 1, &receiver.url)).await;
+    app.publish(step("a", 2, &receiver.url)).await;
     app.advance("3h").await;
     assert_eq!(ids(&receiver), ["a1", "a1", "a1", "a1", "a2"]);
 }

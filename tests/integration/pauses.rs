@@ -99,7 +99,7 @@ async fn a_throttle_skips_only_what_it_would_have_and_another_pause_still_holds(
         app.enqueue(note(id, "ada")).await;
         app.advance(gap).await;
     }
-    assert_eq!(app.post("/pauses/resume", "{}").await.expect(200)["matched"], 4);
+    assert_eq!(app.post("/pauses/resume", "{}").await.expect(200)["matched"], 3);
     app.advance("10s").await;
     let statuses = sorted(column(&app.list("/notifications").await, "status"));
     assert_eq!(statuses, ["pending", "sent", "sent", "sent", "skipped"]);

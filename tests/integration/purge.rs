@@ -134,11 +134,11 @@ async fn lanes_cancel_keys_and_complaints_still_work_after_a_purge() {
     let nth = |n: u32| {
         with(note(&format!("e-{n}"), "ada"), &[("/data/n", json!(n)), ("/tenant", json!("acme"))])
     };
-    app.enqueue(nth(1)).await;
+    app.publish(nth(1)).await;
     let tag = json!({"tocsin-message": [app.message("e-1").await["id"]]});
     assert_eq!(purge(&app).await["changed"], 1);
 
-    app.enqueue(nth(2)).await;
+    app.publish(nth(2)).await;
     assert_eq!(app.fates("e-2").await, ["email sent"]);
     let cancelled =
         app.post("/notifications/cancel?tenant=acme", json!({"key": "c"})).await.expect(200);

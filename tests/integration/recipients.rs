@@ -5,8 +5,8 @@ use tocsin_domain::{counts::Counter, time::MINUTE};
 
 use crate::{
     cli::folder_with_catalog,
+    digests::digest_rule,
     support::{App, Process, catalog_with, column, event, event_file, note, rule, sorted, with},
-    timing::digest_rule,
     world::{World, record},
 };
 

@@ -1,23 +1,23 @@
-//! Delays, cancellation, digests, throttles, expiry, fallback and escalation.
+//! Delays, cancellation, throttles, expiry and urgency.
 
 use serde_json::{Value, json};
-use tocsin_domain::time::{HOUR, MINUTE, SECOND};
+use tocsin_domain::time::{HOUR, SECOND};
 
 use crate::{
-    support::{App, Client, catalog_with, column, event, event_file, note, rule, sorted, with},
+    support::{App, Client, catalog_with, column, event, event_file, note, rule, with},
     world::{World, record},
 };
 
 #[tokio::test]
 async fn a_delay_and_a_time_of_the_events_own_are_waited_for() {
-    for terms in ["delay = '2h'", "send_at = 'data.at'"] {
-        let app = App::with_rule("'email'", terms).await;
+    for options in ["delay = '2h'", "send_at = 'data.at'"] {
+        let app = App::with_rule("'email'", options).await;
         let at = (app.stack.now() + HOUR * 2).to_string();
         app.publish(with(note("e", "a"), &[("/data/at", json!(at))])).await;
         app.advance("119m").await;
-        assert_eq!(app.fates("e").await, ["email pending delay"], "{terms}");
+        assert_eq!(app.fates("e").await, ["email pending delay"], "{options}");
         app.advance("2m").await;
-        assert_eq!(app.fates("e").await, ["email sent"], "{terms}");
+        assert_eq!(app.fates("e").await, ["email sent"], "{options}");
     }
 }
 
@@ -69,62 +69,6 @@ async fn a_cancellation_covers_an_earlier_event_that_arrives_after_it_and_no_lat
     app.advance("61m").await;
     assert_eq!(app.fates("overtaken").await, ["email cancelled cancelled"]);
     assert_eq!(app.fates("new").await, ["email sent"]);
-}
-
-/// A rule that sends one email for a window's events, with their ids as its body.
-pub fn digest_rule(window: &str) -> String {
-    let body = "{% for one in events %}{{ one.id }} {% endfor %}";
-    rule("rule", "'email'").replace("{{ data.text }}", body)
-        + &format!("digest.window = '{window}'\n")
-}
-
-#[tokio::test]
-async fn a_digest_gathers_by_recipient_key_and_window() {
-    let app =
-        App::with(&[event_file("Note", "", &(digest_rule("10m") + "digest.key = 'data.topic'"))])
-            .await;
-    let about = |id, name, topic| with(note(id, name), &[("/data/topic", json!(topic))]);
-    for (id, name, topic) in [("1", "a", "x"), ("2", "a", "y"), ("3", "b", "x"), ("4", "a", "x")] {
-        app.publish(about(id, name, topic)).await;
-        app.advance("1m").await;
-    }
-    assert_eq!(app.fates("1").await, ["email pending digest"]);
-    app.advance("7m").await;
-    app.publish(about("5", "a", "x")).await;
-    app.advance("11m").await;
-    assert_eq!(sorted(column(&app.sent().await, "text")), ["1 4 ", "2 ", "3 ", "5 "]);
-    assert_eq!(app.fates("4").await, ["email skipped digested"]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn each_event_is_in_one_digest_though_flushes_race_and_events_arrive_meanwhile() {
-    let world = World::new(0, catalog_with(&[event_file("Note", "", &digest_rule("1m"))]));
-    let ids: Vec<_> = (0..80).map(|n| n.to_string()).collect();
-    let first: Vec<_> = ids[..20].iter().map(|id| record(id, note(id, "a"))).collect();
-    world.consume(&first).await;
-    // All twenty come due at once, and so all try to flush.
-    world.run(SECOND * 59).await;
-    for id in &ids[20..] {
-        world.enqueue(note(id, "a"));
-        world.run(SECOND / 20).await;
-    }
-    world.run(MINUTE * 3).await;
-    let bodies: Vec<_> = world.state().received.iter().map(|call| call.body.clone()).collect();
-    let told = bodies.iter().flat_map(|body| body.split_whitespace().map(str::to_owned));
-    assert_eq!((bodies.len(), sorted(told.collect())), (2, sorted(ids)));
-}
-
-#[tokio::test]
-async fn digests_that_a_pause_held_back_follow_one_another_at_once() {
-    let app = App::with_rule("'email'", "digest.window = '1m'").await;
-    app.post("/pauses", json!({})).await.expect(200);
-    for id in 0..30 {
-        app.publish(note(&id.to_string(), "a")).await;
-        app.advance(if id % 2 == 0 { "1s" } else { "2m" }).await;
-    }
-    app.post("/pauses/resume", json!({})).await.expect(200);
-    app.advance("15s").await;
-    assert_eq!(app.sent().await.len(), 15);
 }
 
 #[tokio::test]
@@ -187,48 +131,6 @@ async fn an_urgent_message_overtakes_a_backlog() {
 }
 
 #[tokio::test]
-async fn the_next_channel_is_tried_only_when_the_one_before_fails() {
-    let app = App::with_rule("'push'", "fallback = ['sms', 'email']").await;
-    let device = |name| format!("arn:aws:sns:eu-west-1:123456789012:endpoint/GCM/shop/{name}");
-    let to = |name| json!({"id": name, "pushEndpoint": device(name), "email": "a@example.com"});
-    app.publish(event("fine", "Note", to("fine"))).await;
-    app.publish(event("dead", "Note", to("gone.fail.test"))).await;
-    app.advance("2s").await;
-    assert_eq!(
-        app.fates("fine").await,
-        ["email skipped not_needed", "push sent", "sms skipped not_needed"]
-    );
-    assert_eq!(
-        app.fates("dead").await,
-        ["email sent", "push failed endpoint_disabled", "sms skipped no_address"]
-    );
-    assert_eq!(column(&app.list("/suppressions").await, "address"), [device("gone.fail.test")]);
-}
-
-#[tokio::test]
-async fn a_fallback_waits_neither_for_a_missing_address_nor_for_the_whole_schedule() {
-    let app = App::with_rule("'sms'", "fallback = ['email']").await;
-    app.enqueue(note("none", "a")).await;
-    assert_eq!(app.fates("none").await, ["email sent", "sms skipped no_address"]);
-    app.enqueue(with(note("down", "a"), &[("/data/to/phone", json!("+15005550000"))])).await;
-    app.advance("2m").await;
-    assert_eq!(app.fates("down").await, ["email sent", "sms failed retries_exhausted"]);
-}
-
-#[tokio::test]
-async fn what_is_still_unread_escalates() {
-    let app = App::with_rule("'inbox'", "escalate = { after = '15m', channels = ['email'] }").await;
-    app.publish(note("read", "a")).await;
-    app.publish(note("unread", "b")).await;
-    app.advance("14m").await;
-    app.inbox_of("a").await.post("/inbox/read-all", "").await.expect(200);
-    assert!(app.sent().await.is_empty());
-    app.advance("2m").await;
-    assert_eq!(app.fates("read").await, ["email skipped not_needed", "inbox sent"]);
-    assert_eq!(app.fates("unread").await, ["email sent", "inbox sent"]);
-}
-
-#[tokio::test]
 async fn of_two_events_that_replace_each_other_at_one_time_the_later_is_sent() {
     let reminder = rule("rule", "'email'") + "delay = '1h'\ncancel_key = 'data.to.id'";
     let app = App::with(&[event_file("Note", "cancels = ['data.to.id']", &reminder)]).await;
@@ -242,16 +144,140 @@ async fn of_two_events_that_replace_each_other_at_one_time_the_later_is_sent() {
 }
 
 #[tokio::test]
-async fn reading_a_fallback_also_keeps_someone_else_from_being_told() {
-    let terms =
-        "fallback = ['inbox']\nescalate = { after = '1h', channels = ['email'], to = 'data.lead' }";
-    let app = App::with_rule("'push'", terms).await;
-    for name in ["reads", "away"] {
-        app.publish(with(note(name, name), &[("/data/lead/email", json!("lead@example.com"))]))
+async fn a_publishers_clock_that_is_ahead_does_not_disturb_cancelling() {
+    let app = with_reminders().await;
+    let ahead = |event, by: std::time::Duration| {
+        with(event, &[("/time", json!((app.stack.now() + by).to_string()))])
+    };
+    app.publish(ahead(note("by-key", "a"), HOUR)).await;
+    app.publish(ahead(note("by-event", "b"), SECOND * 30)).await;
+    app.publish(ahead(done("next year", "c"), HOUR * 9000)).await;
+    app.advance("1s").await;
+    let answer = app.post("/notifications/cancel", json!({"key": "a"})).await.expect(200);
+    assert_eq!(answer["cancelled"], 1);
+    app.publish(done("done", "b")).await;
+    app.publish(note("later", "c")).await;
+    app.advance("2h").await;
+    assert_eq!(column(&app.sent().await, "subject"), ["About later"]);
+}
+
+#[tokio::test]
+async fn a_send_time_without_an_offset_is_in_each_recipients_zone() {
+    let app = App::with_rule_at(
+        "2027-03-20T00:00:00Z",
+        "'email'",
+        "send_at = 'data.at'\ndelay = '-1h'\nexpires = '10m'",
+    )
+    .await;
+    for (id, zone) in
+        [("vienna", "Europe/Vienna"), ("chicago", "America/Chicago"), ("moves", "Asia/Tokyo")]
+    {
+        app.put_recipient(id, json!({"email": format!("{id}@example.com"), "timeZone": zone}))
             .await;
     }
-    app.advance("1m").await;
-    app.inbox_of("reads").await.post("/inbox/read-all", "").await.expect(200);
-    app.advance("2h").await;
-    assert_eq!(column(&app.sent().await, "subject"), ["About away"]);
+    // Vienna changes its clocks that night, and skips this time.
+    let to = json!(["vienna", "chicago", "moves"]);
+    app.publish(with(event("e", "Note", to), &[("/data/at", json!("2027-03-28 02:30"))])).await;
+    app.call("PATCH", "/recipients/moves", json!({"timeZone": "Pacific/Honolulu"}))
+        .await
+        .expect(200);
+    app.advance("10d").await;
+    assert_eq!(
+        app.sent_at("to").await,
+        [
+            "2027-03-28T00:30 vienna@example.com",
+            "2027-03-28T06:30 chicago@example.com",
+            "2027-03-28T11:30 moves@example.com"
+        ]
+    );
+
+    app.publish(with(
+        event("past", "Note", json!("vienna")),
+        &[("/data/at", json!("2027-03-29T09:00"))],
+    ))
+    .await;
+    assert_eq!(app.fates("past").await, ["email skipped expired"]);
+    app.post("/events", with(note("never", "a"), &[("/data/at", json!("9999-12-31T00:00:00"))]))
+        .await
+        .expect(422);
+    let date_alone = with(note("date", "a"), &[("/data/at", json!("2027-04-28"))]);
+    let refusal = app.post("/events", date_alone).await.expect(422);
+    assert!(refusal["detail"].as_str().unwrap().contains("time of day"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_negative_delay_reminds_before_a_time_or_at_once_if_that_has_passed() {
+    let app =
+        App::with_rule_at("2030-01-01T00:00:00Z", "'email'", "send_at = 'data.at'\ndelay = '-24h'")
+            .await;
+    for (id, at) in [("far", "2030-01-03T09:30:00Z"), ("near", "2030-01-01T09:30:00Z")] {
+        app.publish(with(note(id, "a"), &[("/data/at", json!(at))])).await;
+    }
+    app.advance("3d").await;
+    assert_eq!(
+        app.sent_at("subject").await,
+        ["2030-01-01T00:00 About near", "2030-01-02T09:30 About far"]
+    );
+}
+
+#[tokio::test]
+async fn an_urgent_message_does_not_wait_for_an_earlier_ones_quiet_hours_or_delay() {
+    let kind = |name, options| {
+        event_file(
+            name,
+            "order = { key = 'data.to.id', sequence = 'data.step' }",
+            &(rule("rule", "'email'") + options),
+        )
+    };
+    let files = [
+        kind("Plain", ""),
+        kind("Late", "delay = '2d'"),
+        kind("UrgentLate", "urgent = true\ndelay = '1d'"),
+        kind("Urgent", "urgent = true"),
+    ];
+    let app = App::at(Some("2027-03-01T23:00:00Z"), catalog_with(&files)).await;
+    app.put_recipient("a", json!({"quietHours": {"from": "22:00", "to": "08:00"}})).await;
+    for (step, kind) in ["Plain", "Late", "UrgentLate", "Urgent"].into_iter().enumerate() {
+        app.publish(with(note(kind, "a"), &[("/type", json!(kind)), ("/data/step", json!(step))]))
+            .await;
+    }
+    app.advance("4d").await;
+    assert_eq!(
+        app.sent_at("subject").await,
+        [
+            "2027-03-01T23:00 About Urgent",
+            "2027-03-02T08:00 About Plain",
+            "2027-03-02T23:00 About UrgentLate",
+            "2027-03-04T08:00 About Late"
+        ]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_ordered_event_from_a_standard_queue_waits_for_one_that_it_overtook() {
+    let order = "order = { key = 'data.to.id', sequence = 'data.step' }";
+    let world = World::new(0, catalog_with(&[event_file("Note", order, &rule("rule", "'email'"))]));
+    for step in [2, 1] {
+        world
+            .consume(&[record(
+                "r",
+                with(note(&step.to_string(), "a"), &[("/data/step", json!(step))]),
+            )])
+            .await;
+        world.run(SECOND * 3).await;
+    }
+    world.run(SECOND * 10).await;
+    let bodies: Vec<_> = world.state().received.iter().map(|call| call.body.clone()).collect();
+    assert_eq!(bodies, ["text of 1", "text of 2"]);
+}
+
+#[tokio::test]
+async fn an_ordered_event_that_has_expired_on_its_way_does_not_wait() {
+    let order = "order = { key = 'data.to.id', sequence = 'event.id' }";
+    let app =
+        App::with(&[event_file("Note", order, &(rule("rule", "'email'") + "expires = '1m'"))])
+            .await;
+    app.enqueue(with(note("1", "a"), &[("/time", json!((app.stack.now() - HOUR).to_string()))]))
+        .await;
+    assert_eq!(app.fates("1").await, ["email skipped expired"]);
 }

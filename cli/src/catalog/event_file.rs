@@ -16,7 +16,10 @@ use tocsin_domain::{
 };
 use toml::Spanned;
 
-use super::{Declaration, Fault, File, entries, file_name, rule_table::NotifyTable};
+use super::{
+    Declaration, Fault, File, entries, file_name,
+    rule_table::{NotifyTable, reads_recipient},
+};
 
 const VARIABLES: [&str; 6] = ["data", "event", "events", "recipient", "brand", "links"];
 
@@ -84,11 +87,23 @@ impl Reader<'_> {
             self.fault(table.source.span(), format!("tocsin.toml has no source `{source}`{hint}"));
         }
         let mut rules: Vec<Rule> = Vec::new();
+        let names: Vec<_> =
+            table.notify.iter().map(|notify| notify.name.get_ref().clone()).collect();
         for notify in table.notify {
+            let others =
+                names.iter().filter(|name| *name != notify.name.get_ref()).map(String::as_str);
+            if let Some(name) = notify
+                .unless_read
+                .as_ref()
+                .filter(|it| others.clone().all(|other| other != it.get_ref()))
+            {
+                let hint = suggestion(name.get_ref(), others);
+                self.fault(name.span(), format!("this type has no other rule `{name}`{hint}"));
+            }
             if rules.iter().any(|rule| rule.name == *notify.name.get_ref()) {
                 self.fault(notify.name.span(), "another rule of this type has the same name");
             }
-            rules.push(self.rule(notify, table.order.is_some()));
+            rules.push(self.rule(notify));
         }
         let schemas = self.schemas();
         EventType {
@@ -135,7 +150,17 @@ impl Reader<'_> {
         upcasts
     }
 
+    /// One that is evaluated once for the event, before there is a recipient.
     pub fn expression(&mut self, source: Spanned<String>) -> Expression {
+        let span = source.span();
+        let expression = self.condition(source);
+        if reads_recipient(&expression) {
+            self.fault(span, "only `when` and templates can read `recipient`");
+        }
+        expression
+    }
+
+    pub fn condition(&mut self, source: Spanned<String>) -> Expression {
         let expression = Expression::new(source.get_ref().clone());
         if source.get_ref().trim_start().starts_with("{{") {
             self.fault(source.span(), "an expression is written without {{ }}");

@@ -142,7 +142,7 @@ fn event_folders(folder: &Path, depth: usize, faults: &mut Vec<Fault>) -> Vec<Pa
 }
 
 /// What is in a folder, in order, without hidden entries.
-fn entries(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| !file_name(path).starts_with('.'));

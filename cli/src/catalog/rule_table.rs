@@ -7,7 +7,14 @@ use tocsin_catalog::{
     event_type::{DigestRule, Escalation, Rule, Templates, ThrottleRule},
     template::{Expression, Style, Template},
 };
-use tocsin_domain::{channel::Channel, content::Part, text::suggestion, time::Period};
+use tocsin_domain::{
+    calendar::Calendar,
+    channel::Channel,
+    content::Part,
+    message::Closing,
+    text::suggestion,
+    time::{Delay, Period},
+};
 use toml::Spanned;
 
 use super::event_file::{Reader, Text};
@@ -32,11 +39,12 @@ pub(super) struct NotifyTable {
     urgent: bool,
     #[serde(default)]
     on_unknown: OnUnknown,
-    delay: Option<Period>,
+    delay: Option<Delay>,
     send_at: Option<Source>,
     expires: Option<Period>,
     cancel_key: Option<Source>,
-    digest: Option<DigestRule<Source>>,
+    digest: Option<Spanned<DigestTable>>,
+    pub unless_read: Option<Spanned<String>>,
     throttle: Option<ThrottleRule<Source>>,
     #[serde(default)]
     fallback: Vec<Channel>,
@@ -63,6 +71,15 @@ struct Words {
     slack: Option<Spanned<Text>>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DigestTable {
+    window: Option<Period>,
+    at: Option<String>,
+    days: Option<Vec<String>>,
+    key: Option<Source>,
+}
+
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum OnUnknown {
@@ -72,7 +89,7 @@ enum OnUnknown {
 }
 
 impl Reader<'_> {
-    pub fn rule(&mut self, table: NotifyTable, is_ordered: bool) -> Rule {
+    pub fn rule(&mut self, table: NotifyTable) -> Rule {
         let NotifyTable { subject, body, html, markdown, json, slack, .. } = table;
         let mut templates =
             self.templates(None, Words { subject, body, html, markdown, json, slack });
@@ -90,16 +107,20 @@ impl Reader<'_> {
         }
 
         let (name_at, channels_at) = (table.name.span(), table.channels.span());
+        let (when, condition) = match table.when.map(|when| self.condition(when)) {
+            Some(when) if reads_recipient(&when) => (None, Some(when)),
+            when => (when, None),
+        };
         let rule = Rule {
             name: self.name("name", table.name),
             to: self.expression(table.to),
-            when: self.optional(table.when),
+            when,
+            condition,
+            unless_read: table.unless_read.map(Spanned::into_inner),
             except: self.optional(table.except),
             send_at: self.optional(table.send_at),
             cancel_key: self.optional(table.cancel_key),
-            digest: table
-                .digest
-                .map(|DigestRule { window, key }| DigestRule { window, key: self.optional(key) }),
+            digest: table.digest.and_then(|digest| self.digest(digest)),
             throttle: table.throttle.map(|ThrottleRule { limit, per, key }| ThrottleRule {
                 limit,
                 per,
@@ -122,10 +143,31 @@ impl Reader<'_> {
         for problem in self.channel_problems(&rule) {
             self.fault(channels_at.clone(), problem);
         }
-        if let Some(problem) = other_problem(&rule, is_ordered) {
+        if let Some(problem) = other_problem(&rule) {
             self.fault(name_at, problem);
         }
         rule
+    }
+
+    fn digest(&mut self, table: Spanned<DigestTable>) -> Option<DigestRule> {
+        let span = table.span();
+        let DigestTable { window, at, days, key } = table.into_inner();
+        let closing = match (window, at, days) {
+            (Some(window), None, None) => Closing::After(window),
+            (None, Some(_), Some(days)) if days.is_empty() => {
+                self.fault(span, "`days` is empty; leave it out to send every day");
+                return None;
+            }
+            (None, Some(at), days) => {
+                let calendar = Calendar::new(&at, &days.unwrap_or_default());
+                Closing::At(calendar.map_err(|problem| self.fault(span, problem)).ok()?)
+            }
+            _ => {
+                self.fault(span, "a digest has either a `window`, or an `at` and perhaps `days`");
+                return None;
+            }
+        };
+        Some(DigestRule { closing, key: self.optional(key) })
     }
 
     fn optional(&mut self, source: Option<Source>) -> Option<Expression> {
@@ -165,15 +207,9 @@ impl Reader<'_> {
     }
 }
 
-fn other_problem(rule: &Rule, is_ordered: bool) -> Option<String> {
-    let has_own_timing =
-        rule.delay.is_some() || rule.send_at.is_some() || rule.cancel_key.is_some();
-    let has_followers = !rule.fallback.is_empty() || rule.escalate.is_some();
-    if rule.digest.is_some() && (is_ordered || has_own_timing || has_followers) {
-        Some(
-            "a digest cannot go with order, delay, send_at, cancel_key, fallback or escalate"
-                .to_owned(),
-        )
+fn other_problem(rule: &Rule) -> Option<String> {
+    if rule.delay.is_some_and(Delay::is_negative) && rule.send_at.is_none() {
+        Some("a negative `delay` counts back from `send_at`, which this rule lacks".to_owned())
     } else if rule
         .throttle
         .as_ref()
@@ -186,4 +222,10 @@ fn other_problem(rule: &Rule, is_ordered: bool) -> Option<String> {
     } else {
         None
     }
+}
+
+pub(super) fn reads_recipient(expression: &Expression) -> bool {
+    expression
+        .check()
+        .is_ok_and(|paths| paths.iter().any(|it| it.split('.').next() == Some("recipient")))
 }

@@ -54,7 +54,14 @@ impl Dev {
         let given = std::env::var("TOCSIN_API_KEY").ok().filter(|key| !key.trim().is_empty());
         let key = given.as_deref().map(KeySecret::from);
         let now = self.now.map(|now| now.after(SystemClock.now()));
-        let options = Options { data: self.data.clone(), now, key, url: url.clone(), echo: true };
+        let options = Options {
+            data: self.data.clone(),
+            now,
+            key,
+            url: url.clone(),
+            echo: true,
+            is_sealed: false,
+        };
         let stack = Stack::start(loaded.catalog, options).await?;
         print(&format!("Tocsin is listening on {url}\n\n  export TOCSIN_URL={url}"));
         if given.is_none() {

@@ -111,8 +111,15 @@ async fn dry_run(remote: &Remote, path: &[&str], mut request: Value, output: Out
     });
     output.print(&json!({"matched": matched, "preview": preview}), || {
         let outcomes = preview.chunk_by(|one, other| one.outcome == other.outcome);
-        let tally: String =
-            outcomes.map(|rows| format!(" Would {}: {}.", rows[0].outcome, rows.len())).collect();
+        let tally: String = outcomes
+            .map(|rows| {
+                format!(
+                    " Would {}: {}.",
+                    rows[0].outcome,
+                    rows.iter().map(|row| row.count).sum::<usize>()
+                )
+            })
+            .collect();
         let total = format!("{} matched.{tally} Nothing was changed.", count(matched, "record"));
         let shown = table(&preview, DRY_RUN_COLUMNS.iter().chain([&DETAIL]));
         if preview.is_empty() { total } else { format!("{shown}\n\n{total}") }
@@ -138,9 +145,7 @@ pub(super) async fn follow(remote: &Remote, mut job: JobView, output: Output) ->
 
     let left = job.done - job.changed;
     let (noun, verb, others) = match job.kind {
-        JobKind::Retry => {
-            ("message", "retried", "were no longer failed, or have been retried too often")
-        }
+        JobKind::Retry => ("message", "retried", "were left alone; a dry run says why"),
         JobKind::Replay => ("dead letter", "replayed", "refused again; `tocsin dlq list` says why"),
         JobKind::Discard => ("dead letter", "discarded", "could not be"),
         JobKind::Resume => ("message", "woken", "had moved on"),

@@ -21,6 +21,7 @@ mod reports;
 mod retry;
 mod send;
 mod status;
+mod test;
 mod why;
 
 use std::process::ExitCode;
@@ -35,6 +36,8 @@ pub enum Command {
     Init(init::Init),
     /// Find the faults in a catalog
     Check(check::Check),
+    /// Play a catalog's scenarios, and compare what is sent with what they expect
+    Test(test::Test),
     /// Write types, addresses and schemas from AsyncAPI documents or sample events
     Import(import::Import),
     /// Draw publishers, addresses, types and channels as Mermaid
@@ -92,6 +95,7 @@ impl Command {
         let is_fine = match self {
             Command::Init(command) => command.run().map(|()| true),
             Command::Check(command) => Ok(command.run(output)),
+            Command::Test(command) => command.run(output).await,
             Command::Import(command) => command.run(output).map(|()| true),
             Command::Map(command) => command.run(output).map(|()| true),
             Command::Bridge(command) => command.run().await.map(|()| true),

@@ -16,7 +16,7 @@ pub struct Retry {
     /// One message, to attempt now, past any breaker, pause or quiet hours
     #[arg(conflicts_with_all = ["MessageFilters", "Filters", "Span", "all", "RunOptions"])]
     id: Option<String>,
-    /// Send that message again even though it was sent
+    /// Send that message even if its recipient may then be told twice
     #[arg(long, requires = "id")]
     force: bool,
     #[command(flatten)]

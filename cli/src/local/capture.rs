@@ -49,18 +49,19 @@ impl Capture {
     }
 
     /// The real providers, with a stand-in for each that would need an account somewhere. URLs are
-    /// really called.
-    pub fn providers(self: &Arc<Self>, catalog: &Catalog) -> Result<Providers> {
+    /// really called, unless the stack is sealed.
+    pub fn providers(self: &Arc<Self>, catalog: &Catalog, is_sealed: bool) -> Result<Providers> {
         let no_account = aws_config::SdkConfig::builder().build();
         Ok(tocsin_lambda::providers(&no_account, catalog)?.map(|channel, real| {
-            let provider = match channel.spec().address.is_some_and(AddressField::is_url) {
-                true => real,
-                false => Arc::new(Captured {
-                    capture: self.clone(),
-                    channel,
-                    name: format!("local-{channel}"),
-                }),
-            };
+            let provider =
+                match !is_sealed && channel.spec().address.is_some_and(AddressField::is_url) {
+                    true => real,
+                    false => Arc::new(Captured {
+                        capture: self.clone(),
+                        channel,
+                        name: format!("local-{channel}"),
+                    }),
+                };
             Arc::new(Simulating(provider))
         }))
     }

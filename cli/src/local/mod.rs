@@ -48,6 +48,8 @@ pub struct Options {
     pub url: String,
     /// Print each captured message.
     pub echo: bool,
+    /// Call nothing outside: capture webhooks and Slack messages too, and export no spans.
+    pub is_sealed: bool,
 }
 
 pub struct Stack {
@@ -73,6 +75,7 @@ struct Parts {
     capture: Arc<Capture>,
     secrets: Arc<LocalSecrets>,
     url: String,
+    is_sealed: bool,
 }
 
 /// The functions, with one version of the catalog.
@@ -99,6 +102,7 @@ impl Stack {
             capture: Arc::new(Capture::open(&data.join("sent.jsonl"), options.echo)?),
             secrets: Arc::new(LocalSecrets::new(data.join("secrets"))),
             url: options.url,
+            is_sealed: options.is_sealed,
             clock,
             table,
             client,
@@ -154,11 +158,14 @@ impl Parts {
         };
         let resources = Resources::new(catalog.into(), config);
         CatalogCopier::new(&resources).copy().await?;
-        let dispatcher = Dispatcher::new(&resources, self.capture.providers(&resources.catalog)?);
+        let dispatcher = Dispatcher::new(
+            &resources,
+            self.capture.providers(&resources.catalog, self.is_sealed)?,
+        );
         let outputs = Outputs {
             queue: self.work.clone(),
             topic: self.capture.clone(),
-            spans: span_exporter(&resources),
+            spans: span_exporter(&resources).filter(|_| !self.is_sealed),
         };
         Ok(Arc::new(Deployment {
             store,

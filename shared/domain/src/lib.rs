@@ -10,6 +10,7 @@ pub mod arrival;
 pub mod blob;
 pub mod breaker;
 pub mod bridge;
+pub mod calendar;
 pub mod channel;
 pub mod content;
 pub mod counts;

@@ -64,6 +64,9 @@ pub struct RulePlan {
     /// Its hashes still lack the recipient and the channel.
     #[serde(rename = "terms")]
     pub options: DeliveryOptions,
+    /// The rule of `unless_read`, and the channels that it sends on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unless_read: Option<(String, Vec<Channel>)>,
 }
 
 pub fn cancel_roster(tenant: &str, key: &str) -> String {
@@ -99,6 +102,7 @@ impl RulePlan {
             next.options.follows = Some(Follows {
                 messages: specs.iter().map(|spec| spec.id).collect(),
                 unread_after: None,
+                turn: None,
             });
             specs.iter_mut().for_each(|earlier| earlier.options.wakes.push(next.id));
             specs.push(next);
@@ -107,6 +111,18 @@ impl RulePlan {
             let first: Vec<_> = specs.iter().map(|spec| spec.id).collect();
             specs.extend(self.escalations(event, to, &first));
         }
+        specs
+    }
+
+    pub fn specs_for_members(
+        &self,
+        event: &Identity,
+        group: &str,
+        ids: Vec<String>,
+    ) -> Vec<MessageSpec> {
+        let members = ids.into_iter().map(Audience::Stored).filter(|to| !self.leaves_out(to));
+        let mut specs: Vec<_> = members.flat_map(|to| self.specs(event, &to)).collect();
+        specs.iter_mut().for_each(|spec| spec.options.group = Some(group.to_owned()));
         specs
     }
 
@@ -119,13 +135,31 @@ impl RulePlan {
         let Some((after, channels)) = self.escalate.as_ref().filter(|_| !first.is_empty()) else {
             return Vec::new();
         };
+        let name = format!("{}\nescalation", self.rule);
         let escalation = |&channel| {
-            let mut spec = self.spec(event, &format!("{}\nescalation", self.rule), to, channel);
-            spec.options.follows =
-                Some(Follows { messages: first.to_vec(), unread_after: Some(*after) });
+            let spec = self.spec(event, &name, to, channel);
+            // The messages that it follows have passed the rule's other options.
+            let DeliveryOptions { category, urgent, not_before, local, cancel, mut digest, .. } =
+                spec.options;
+            digest.iter_mut().for_each(|it| it.roster = Hash::of(&[&it.roster, &name]).hex(16));
+            let options = DeliveryOptions {
+                category,
+                urgent,
+                not_before,
+                local,
+                cancel,
+                digest,
+                follows: Some(Follows {
+                    messages: first.to_vec(),
+                    unread_after: Some(*after),
+                    turn: None,
+                }),
+                lifetime: self.options.lifetime,
+                expires: self.options.expires.filter(|_| self.options.lifetime.is_none()),
+                ..DeliveryOptions::default()
+            };
             // It would hold up its lane for as long as it waits.
-            (spec.order, spec.options.throttle) = (None, None);
-            spec
+            MessageSpec { order: None, options, ..spec }
         };
         channels.iter().map(escalation).collect()
     }
@@ -137,6 +171,13 @@ impl RulePlan {
         order.iter_mut().for_each(|order| own(&mut order.lane));
         options.digest.iter_mut().for_each(|digest| own(&mut digest.roster));
         options.throttle.iter_mut().for_each(|throttle| own(&mut throttle.counter));
+        options.lifetime.take_if(|_| options.local.is_none());
+        if let Some((rule, channels)) = &self.unless_read {
+            let id_on = |on: &Channel| {
+                MessageId::new(event, rule, &to.identity(*on).unwrap_or_default(), &on.to_string())
+            };
+            options.unless_read = channels.iter().map(id_on).collect();
+        }
         let id = MessageId::new(event, name, &recipient, &via);
         MessageSpec {
             id,

@@ -206,6 +206,9 @@ pub struct FanOut {
     pub leased: bool,
     /// Leases that ran out since `done` last moved.
     pub stalls: u32,
+    /// The stored format that the plan needs, if it is not the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
 }
 
 /// Why a rule reached nobody, or not everybody.

@@ -113,6 +113,39 @@ impl From<Period> for String {
     }
 }
 
+/// A length of time that may be negative, in milliseconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Delay(i64);
+
+impl Delay {
+    pub fn is_negative(self) -> bool {
+        self.0 < 0
+    }
+}
+
+impl Add<Delay> for Time {
+    type Output = Time;
+    fn add(self, delay: Delay) -> Time {
+        Time(self.0 + delay.0)
+    }
+}
+
+impl TryFrom<String> for Delay {
+    type Error = InvalidPeriod;
+    fn try_from(text: String) -> Result<Self, InvalidPeriod> {
+        let (sign, length) = text.trim().strip_prefix('-').map_or((1, &*text), |rest| (-1, rest));
+        Ok(Delay(sign * length.parse::<Period>()?.0.as_millis() as i64))
+    }
+}
+
+impl From<Delay> for String {
+    fn from(delay: Delay) -> String {
+        let length = String::from(Period(Duration::from_millis(delay.0.unsigned_abs())));
+        if delay.is_negative() { format!("-{length}") } else { length }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -124,7 +124,7 @@ pub fn span(entry: &HistoryEntry) -> Option<Value> {
         }
         _ => return None,
     };
-    let nanoseconds = |after| format!("{}000000", (entry.at + after).0);
+    let nanoseconds = |after: std::time::Duration| format!("{}000000", (entry.at + after).0);
     let status = error.map_or(json!({}), |error| json!({"code": 2, "message": error}));
     Some(json!({
         "traceId": trace.id,

@@ -14,7 +14,7 @@ use crate::{
     ItemKind, Result, StoreError, Stored,
     error::failed_to,
     layout::{IndexKeys, List, Partitions, Position},
-    table::{FORMAT, Item, Table, key_attributes, number},
+    table::{FIRST_FORMAT, Item, Table, key_attributes, number},
 };
 
 /// Up to this many bytes, rewriting a value with its record costs less than chunks do.
@@ -101,7 +101,7 @@ impl Blobs<'_> {
         let put = |(key, text): (ItemKey, String)| {
             let request = (self.0.client.put_item().table_name(&self.0.name))
                 .set_item(Some(key_attributes(&key)))
-                .item("v", number(FORMAT))
+                .item("v", number(FIRST_FORMAT))
                 .item("j", S(text));
             async { request.send().boxed().await.map(drop).map_err(failed_to("write a chunk")) }
         };

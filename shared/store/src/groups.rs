@@ -63,6 +63,10 @@ impl GroupStore {
         Ok(self.0.list::<Membership>(query, request).await?.map(|member| member.recipient))
     }
 
+    pub async fn has(&self, membership: &Membership) -> Result<bool> {
+        Ok(self.0.get::<Membership>(&membership.key()).await?.is_some())
+    }
+
     pub async fn add(&self, membership: &Membership) -> Result<()> {
         self.0.put(membership).await
     }

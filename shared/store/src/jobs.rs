@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tocsin_domain::{
     id::ItemKey,
-    job::Job,
+    job::{Job, JobState, Work},
+    message::Reason,
     page::{Page, PageRequest},
     scope::TenantScope,
     time::Time,
@@ -14,12 +15,20 @@ use uuid::Uuid;
 use crate::{
     ItemKind, Race, Result, Stored,
     layout::{IndexKeys, List, Position},
-    table::{Item, Query, Table},
+    table::{Item, Query, Table, format},
 };
 
 impl Item for Job {
     fn key(&self) -> ItemKey {
         ItemKind::Job.alone(self.id)
+    }
+
+    fn format(&self) -> u32 {
+        let reason = match &self.state {
+            JobState::Running { work, .. } if let Work::Retry(filter) = &**work => filter.reason,
+            _ => None,
+        };
+        format::second_if(matches!(reason, Some(Reason::Excluded | Reason::AlreadyRead)))
     }
 
     fn tenant(&self) -> Option<&str> {

@@ -58,9 +58,9 @@ pub use records::{AboutRecipient, RecordStore, Repeats};
 pub use rosters::{Cancellation, Lane, RosterEntry, RosterStore};
 pub use signing::{Rotation, SigningStore};
 pub use suppressions::SuppressionStore;
-pub use table::{Race, Reader, Stored, Write};
+pub use table::{Race, Reader, Stored, Write, format::format_of_plan};
 pub use tenants::TenantStore;
-pub use throttles::ThrottleStore;
+pub use throttles::{Counting, ThrottleStore};
 pub use timeline::TimelineStore;
 use tocsin_domain::time::Clock;
 

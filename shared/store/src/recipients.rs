@@ -14,7 +14,7 @@ use crate::{
     Result, StoreError, Stored, Write,
     counters::batch::batches_of,
     layout::{IndexKeys, List, Position},
-    table::{Item, Query, Table},
+    table::{Item, Query, Table, format},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,13 +26,17 @@ pub struct StoredRecipient {
     pub recipient: Recipient,
 }
 
-fn key(tenant: &str, id: &str) -> ItemKey {
+pub(crate) fn recipient_key(tenant: &str, id: &str) -> ItemKey {
     ItemKey::new(format!("recipient#{}", Hash::of(&[tenant, id]).hex(16)), "recipient")
 }
 
 impl Item for StoredRecipient {
     fn key(&self) -> ItemKey {
-        key(&self.tenant, &self.id)
+        recipient_key(&self.tenant, &self.id)
+    }
+
+    fn format(&self) -> u32 {
+        format::of_recipient(&self.recipient)
     }
 
     fn tenant(&self) -> Option<&str> {
@@ -49,7 +53,7 @@ pub struct RecipientStore(pub(crate) Table);
 
 impl RecipientStore {
     pub async fn get(&self, tenant: &str, id: &str) -> Result<Option<StoredRecipient>> {
-        Ok(self.0.get(&key(tenant, id)).await?.map(Stored::into_value))
+        Ok(self.0.get(&recipient_key(tenant, id)).await?.map(Stored::into_value))
     }
 
     /// Newest first.
@@ -101,7 +105,8 @@ impl RecipientStore {
 
     pub async fn delete(&self, tenant: &str, id: &str) -> Result<()> {
         for _ in 0..10 {
-            let Some(stored) = self.0.get::<StoredRecipient>(&key(tenant, id)).await? else {
+            let Some(stored) = self.0.get::<StoredRecipient>(&recipient_key(tenant, id)).await?
+            else {
                 return Ok(());
             };
             let writes = [self.0.deleting(&stored)].into_iter().chain(self.counting(tenant, -1));

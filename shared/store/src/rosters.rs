@@ -31,16 +31,17 @@ pub struct RosterEntry {
 }
 
 impl RosterEntry {
-    /// Of an ordered message.
+    /// Of an ordered message. A digest takes no turn in a lane, and only lists its events in order.
     pub fn in_lane(record: &Record, now: Time) -> Option<Self> {
-        let order = record.message().spec.order.as_ref()?;
+        let spec = &record.message().spec;
+        let order = spec.order.as_ref().filter(|_| spec.options.digest.is_none())?;
         Some(RosterEntry::new(record, &order.lane, order.sequence.clone(), now))
     }
 
     pub fn in_digest(record: &Record, now: Time) -> Option<Self> {
         let options = &record.message().spec.options;
         let roster = &options.digest.as_ref()?.roster;
-        Some(RosterEntry::new(record, roster, format!("{:015}", options.not_before?.0), now))
+        Some(RosterEntry::new(record, roster, format!("{:015}", options.nominal_start()?.0), now))
     }
 
     pub fn under_cancel_key(record: &Record, now: Time) -> Option<Self> {
@@ -49,7 +50,7 @@ impl RosterEntry {
     }
 
     fn new(record: &Record, roster: &str, rank: String, now: Time) -> Self {
-        let due = record.message().spec.options.not_before.unwrap_or_default();
+        let due = record.message().spec.options.nominal_start().unwrap_or_default();
         RosterEntry {
             roster: roster.to_owned(),
             rank,

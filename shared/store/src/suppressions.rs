@@ -8,9 +8,10 @@ use tocsin_domain::{
 };
 
 use crate::{
-    Result, Stored,
+    Result, Stored, StoredRecipient,
     layout::{IndexKeys, List, Position},
-    table::{Item, Query, Table},
+    recipients::recipient_key,
+    table::{Item, Query, Row, Table},
 };
 
 fn suppression_key(tenant: Option<&str>, id: &str) -> ItemKey {
@@ -40,9 +41,31 @@ pub struct SuppressionStore(pub(crate) Table);
 impl SuppressionStore {
     /// The tenant's own entry for an address, or else the one for all tenants.
     pub async fn affecting(&self, tenant: &str, id: &str) -> Result<Option<Stored<Suppression>>> {
+        Ok(self.read(tenant, id, None).await?.0)
+    }
+
+    /// The same, and a stored recipient, for the price of one call.
+    pub async fn affecting_with_recipient(
+        &self,
+        tenant: &str,
+        id: &str,
+        recipient: &str,
+    ) -> Result<(Option<Stored<Suppression>>, Option<StoredRecipient>)> {
+        let (entry, row) = self.read(tenant, id, Some(recipient_key(tenant, recipient))).await?;
+        Ok((entry, row.map(|row| row.decode().map(Stored::into_value)).transpose()?))
+    }
+
+    async fn read(
+        &self,
+        tenant: &str,
+        id: &str,
+        other: Option<ItemKey>,
+    ) -> Result<(Option<Stored<Suppression>>, Option<Row>)> {
         let keys = [Some(tenant), None].map(|tenant| suppression_key(tenant, id));
-        let rows = self.0.rows(keys.to_vec()).await?;
-        keys.iter().find_map(|key| rows.get(key)).map(|row| row.decode()).transpose()
+        let mut rows = self.0.rows(keys.iter().chain(&other).cloned().collect()).await?;
+        let entry =
+            keys.iter().find_map(|key| rows.get(key)).map(|row| row.decode()).transpose()?;
+        Ok((entry, other.and_then(|key| rows.remove(&key))))
     }
 
     /// Newest first.

@@ -30,7 +30,7 @@ use crate::{
     outbox::RelayCheckpoint,
     preferences::StoredPreferences,
     signing::RootSecret,
-    table::{FORMAT, Item, Listed, Row, encode, marks::Mark},
+    table::{Item, Listed, Row, encode, format::FORMAT, marks::Mark},
     tenants::StoredTenant,
     throttles::ThrottleWindow,
 };

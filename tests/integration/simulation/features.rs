@@ -17,8 +17,8 @@ use super::{
     workload::TENANTS,
 };
 use crate::{
+    digests::digest_rule,
     support::{event_file, rule, sorted},
-    timing::digest_rule,
     world::World,
 };
 

@@ -23,9 +23,16 @@ impl App {
         App::at(None, catalog_with(files)).await
     }
 
-    /// With one more type, `Note`, whose one rule has `terms` added.
-    pub async fn with_rule(channels: &str, terms: &str) -> App {
-        App::with(&[super::event_file("Note", "", &(super::rule("rule", channels) + terms))]).await
+    /// With one more type, `Note`, whose one rule has `options` added.
+    pub async fn with_rule(channels: &str, options: &str) -> App {
+        App::with(&[super::event_file("Note", "", &(super::rule("rule", channels) + options))])
+            .await
+    }
+
+    /// The same, with the clock set.
+    pub async fn with_rule_at(now: &str, channels: &str, options: &str) -> App {
+        let note = super::event_file("Note", "", &(super::rule("rule", channels) + options));
+        App::at(Some(now), catalog_with(&[note])).await
     }
 
     pub async fn at(now: Option<&str>, catalog: Catalog) -> App {
@@ -41,6 +48,7 @@ impl App {
             key: None,
             url: "https://tocsin.example".to_owned(),
             echo: false,
+            is_sealed: false,
         };
         let stack = Stack::start(catalog, options).await.unwrap();
         let key = stack.key.expose().to_owned();
@@ -73,6 +81,13 @@ impl App {
 
     pub async fn sent(&self) -> Vec<Value> {
         self.list("/dev/sent").await
+    }
+
+    /// Each captured message as the minute when it was sent, and one of its fields.
+    pub async fn sent_at(&self, field: &str) -> Vec<String> {
+        let sent = self.sent().await;
+        let pairs = super::column(&sent, "sentAt").into_iter().zip(super::column(&sent, field));
+        pairs.map(|(at, text)| format!("{} {}", &at[..16], text.trim())).collect()
     }
 
     /// As a browser calls: with a token, or with nothing.

@@ -52,6 +52,9 @@ const COLUMNS = [
   ],
 ];
 
+/** @type {(rows: Api.Forecast[]) => number} */
+const total = (rows) => rows.reduce((sum, row) => sum + row.count, 0);
+
 /** @type {(path: string, selection: object) => Promise<void>} */
 async function start(path, selection) {
   /** @type {Api.Repair} */
@@ -86,7 +89,7 @@ export function dryRun(kind, selected, reason, signal) {
         of: rows.filter((r) => r.outcome === outcome),
       }))
       .filter(({ of }) => of.length > 0);
-    const tallies = groups.map(({ of, label }) => h("li", "", `${number(of.length)} ${label}`));
+    const tallies = groups.map(({ of, label }) => h("li", "", `${number(total(of))} ${label}`));
     const warning = "These are too old to be checked for repeats, so some may be sent twice.";
     const label = `${verb} ${count(matched, kind.noun)}`;
     const repair = asking({
@@ -111,7 +114,7 @@ export function dryRun(kind, selected, reason, signal) {
     const tiles = switches(
       panel,
       views.map(({ outcome, label, of }) => [
-        [h("b", toneOf(outcome), number(of.length)), ` ${label}`],
+        [h("b", toneOf(outcome), number(total(of))), ` ${label}`],
         () => table(COLUMNS, of),
       ]),
     );

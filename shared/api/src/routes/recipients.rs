@@ -2,10 +2,11 @@
 
 use axum::{Json, http::StatusCode, response::Response};
 use serde::Deserialize;
+use tocsin_core::StoredRecipient;
 use tocsin_domain::{
     action::recipient_in_words,
     address::Address,
-    recipient::{Recipient, SheetRow, read_sheet},
+    recipient::{Patch, Recipient, SheetRow, read_sheet},
     text::{check_name, count},
     time::Period,
 };
@@ -24,7 +25,7 @@ use crate::{
 pub(crate) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list))
-        .routes(routes!(put, show, delete))
+        .routes(routes!(put, patch, show, delete))
         .routes(routes!(webhook_secret))
         .routes(routes!(import))
         .routes(routes!(erase))
@@ -54,14 +55,50 @@ async fn put(
     Body(recipient): Body<RecipientFields>,
 ) -> Result<Json<RecipientView>> {
     let recipient = Recipient::from(recipient);
-    check_name("id", &id).map_err(Problem::invalid)?;
-    recipient.check().map_err(Problem::invalid)?;
-    if recipient.id.as_ref().is_some_and(|named| *named != id) {
-        return Err(Problem::invalid("`id` differs from the one in the path"));
-    }
+    check(&recipient, &id)?;
     caller.audit(&app, Some(caller.one_tenant()), "put_recipient", recipient_in_words(&id)).await?;
     let recipient = Recipient { id: Some(id), ..recipient };
     Ok(Json(app.recipients.put(caller.one_tenant(), &recipient).await?.into()))
+}
+
+/// Change single fields of a recipient. A null clears a field, and `data` is replaced whole.
+#[utoipa::path(
+    patch, path = "/recipients/{id}", operation_id = "patch_recipient", security(("key" = ["operate"])),
+    params(("id" = String, Path)), request_body = RecipientFields,
+    responses((status = 200, body = RecipientView)),
+)]
+async fn patch(
+    app: App,
+    caller: Operate,
+    Id(id): Id,
+    Body(mut patch): Body<Patch>,
+) -> Result<Json<RecipientView>> {
+    let changes = Recipient::default().patched(&patch).map_err(Problem::invalid)?;
+    check(&changes, &id)?;
+    find(&app, caller.one_tenant(), &id).await?;
+    caller
+        .audit(&app, Some(caller.one_tenant()), "patch_recipient", recipient_in_words(&id))
+        .await?;
+    patch.insert("id".to_owned(), id.into());
+    Ok(Json(app.recipients.patch(caller.one_tenant(), &patch).await?.into()))
+}
+
+fn check(recipient: &Recipient, id: &str) -> Result<()> {
+    check_name("id", id).map_err(Problem::invalid)?;
+    recipient.check().map_err(Problem::invalid)?;
+    match &recipient.id {
+        Some(named) if named != id => {
+            Err(Problem::invalid("`id` differs from the one in the path"))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn find(app: &App, tenant: &str, id: &str) -> Result<StoredRecipient> {
+    app.recipients
+        .get(tenant, id)
+        .await?
+        .ok_or_else(|| Problem::not_found("there is no such recipient"))
 }
 
 /// Show a recipient.
@@ -71,8 +108,7 @@ async fn put(
     responses((status = 200, body = RecipientView)),
 )]
 async fn show(app: App, caller: Read, Id(id): Id) -> Result<Json<RecipientView>> {
-    let stored = app.recipients.get(caller.one_tenant(), &id).await?;
-    Ok(Json(stored.ok_or_else(|| Problem::not_found("there is no such recipient"))?.into()))
+    Ok(Json(find(&app, caller.one_tenant(), &id).await?.into()))
 }
 
 /// Delete a recipient. Its messages stay.

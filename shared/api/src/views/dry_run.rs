@@ -17,6 +17,8 @@ const BRIEF: usize = 200;
 #[schema(as = Forecast)]
 pub struct DryRunView {
     pub outcome: DryRunOutcomeView,
+    /// How many messages this row stands for. Only the first 20 of an event have a row each.
+    pub count: usize,
     pub reason: Option<String>,
     pub recipient: Option<String>,
     pub channel: Option<Channel>,
@@ -34,12 +36,13 @@ pub struct DryRunView {
 
 impl DryRunView {
     pub(crate) fn whole<const ROLE: u8>(result: DryRunResult, caller: &Caller<ROLE>) -> Self {
-        let DryRunResult { outcome, why, event, dead_letter, message, content } = result;
+        let DryRunResult { outcome, why, event, dead_letter, message, content, count } = result;
         let may_read = caller.may_read(event.as_ref().is_some_and(|event| event.sensitive));
         let hidden = || Content { body: Some(HIDDEN.to_owned()), ..Content::default() };
         let content = content.map(|it| if may_read { it } else { hidden() }).unwrap_or_default();
         DryRunView {
             outcome: outcome.into(),
+            count,
             reason: why,
             recipient: message.as_ref().and_then(|spec| spec.to.identity(spec.channel)),
             channel: message.as_ref().map(|spec| spec.channel),

@@ -1,6 +1,7 @@
 //! Recipients and groups as the API shows them.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use tocsin_core::{StoredRecipient, operations::ErasureProgress};
 use tocsin_domain::{
     page::Cursor,
@@ -36,6 +37,9 @@ pub struct RecipientView {
     pub locale: Option<String>,
     pub time_zone: Option<String>,
     pub quiet_hours: Option<QuietHours>,
+    /// Any JSON object of up to 8 KB, for templates and `when`.
+    #[schema(value_type = Option<Object>)]
+    pub data: Option<Map<String, Value>>,
     pub created_at: Timestamp,
 }
 
@@ -53,6 +57,7 @@ impl From<StoredRecipient> for RecipientView {
             locale: recipient.locale,
             time_zone: recipient.time_zone,
             quiet_hours: recipient.quiet_hours,
+            data: recipient.data,
             created_at: Timestamp(created),
         }
     }
@@ -94,6 +99,9 @@ pub struct RecipientFields {
     /// An IANA zone, like `Europe/Vienna`. Quiet hours are in UTC without one.
     pub time_zone: Option<String>,
     pub quiet_hours: Option<QuietHours>,
+    /// Any JSON object of up to 8 KB, for templates and `when`.
+    #[schema(value_type = Option<Object>)]
+    pub data: Option<Map<String, Value>>,
 }
 
 impl From<RecipientFields> for Recipient {
@@ -109,6 +117,7 @@ impl From<RecipientFields> for Recipient {
             locale: fields.locale,
             time_zone: fields.time_zone,
             quiet_hours: fields.quiet_hours,
+            data: fields.data,
         }
     }
 }

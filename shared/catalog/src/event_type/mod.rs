@@ -9,7 +9,11 @@ use std::collections::BTreeMap;
 pub use schema::{Schema, SchemaError};
 use serde::{Deserialize, Serialize};
 pub use templates::{RenderError, Templates};
-use tocsin_domain::{channel::Channel, time::Period};
+use tocsin_domain::{
+    channel::Channel,
+    message::Closing,
+    time::{Delay, Period},
+};
 pub use upcast::{Upcast, UpcastError};
 
 use crate::template::Expression;
@@ -46,6 +50,10 @@ pub struct Rule {
     pub name: String,
     pub to: Expression,
     pub when: Option<Expression>,
+    /// A `when` that reads `recipient`, in place of that one.
+    pub condition: Option<Expression>,
+    /// The name of another rule of the type.
+    pub unless_read: Option<String>,
     pub channels: Vec<Channel>,
     pub at_most_once: bool,
     pub templates: Templates,
@@ -53,7 +61,7 @@ pub struct Rule {
     pub except: Option<Expression>,
     pub category: Option<String>,
     pub urgent: bool,
-    pub delay: Option<Period>,
+    pub delay: Option<Delay>,
     pub send_at: Option<Expression>,
     pub expires: Option<Period>,
     pub cancel_key: Option<Expression>,
@@ -71,14 +79,13 @@ impl Rule {
     }
 }
 
-/// `E` is an expression, or its source as it stands in the file.
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DigestRule<E = Expression> {
-    pub window: Period,
-    pub key: Option<E>,
+pub struct DigestRule {
+    pub closing: Closing,
+    pub key: Option<Expression>,
 }
 
+/// `E` is an expression, or its source as it stands in the file.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ThrottleRule<E = Expression> {

@@ -3,7 +3,7 @@
 use tocsin_domain::{
     channel::Channel,
     json::{Fields, Json},
-    recipient::{Audience, Recipient},
+    recipient::{Audience, MAX_DATA, Recipient},
     text::{InvalidName, check_name},
 };
 
@@ -46,11 +46,12 @@ pub(super) fn read_audience(json: &Json) -> Result<Named, InvalidAudience> {
         Json::Object(_) => {
             // Publishers' objects have other fields too, and numbers where we keep text.
             let field = |name: &str| {
-                let value = json.get(name)?;
-                Some((
-                    name.to_owned(),
-                    if name == "quietHours" { value.clone() } else { value.as_text()?.into() },
-                ))
+                let value = match (name, json.get(name)?) {
+                    ("data", _) => return None,
+                    ("quietHours", value) => value.clone(),
+                    (_, value) => value.as_text()?.into(),
+                };
+                Some((name.to_owned(), value))
             };
             let known =
                 Json::from(Recipient::FIELDS.into_iter().filter_map(field).collect::<Fields>())
@@ -58,7 +59,10 @@ pub(super) fn read_audience(json: &Json) -> Result<Named, InvalidAudience> {
             if known.len() > MAX_RECIPIENT {
                 return Err(InvalidAudience::TooLarge);
             }
-            let recipient: Recipient = serde_json::from_str(&known)?;
+            // Anything else by this name is the publisher's own field, and must not cost the message.
+            let data = json.get("data").map(Json::to_string).filter(|data| data.len() <= MAX_DATA);
+            let data = data.and_then(|data| serde_json::from_str(&data).ok());
+            let recipient = Recipient { data, ..serde_json::from_str(&known)? };
             match recipient.identity(Channel::Inbox) {
                 Some(_) => Ok(Named::One(Audience::Inline(Box::new(recipient)))),
                 None => Err(InvalidAudience::Nameless),

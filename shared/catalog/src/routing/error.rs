@@ -1,9 +1,12 @@
 //! Why a type's rules cannot be applied to an event.
 
-use tocsin_domain::{channel::UnknownChannel, time::InvalidTime};
+use tocsin_domain::channel::UnknownChannel;
 
 use super::MAX_MESSAGES;
 use crate::template::TemplateError;
+
+/// Each costs every message a read.
+pub(super) const MAX_EXCEPT_GROUPS: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RuleError {
@@ -17,12 +20,14 @@ pub(super) enum RuleError {
     TooManyMessages,
     #[error("`escalate.to` is for up to 50 messages, and no groups")]
     EscalationTooWide,
+    #[error("`except` names over {MAX_EXCEPT_GROUPS} groups")]
+    TooManyGroups,
+    #[error("`send_at` is not a date with a time of day, like 2027-01-31T09:00")]
+    NotATime,
     #[error("`send_at` is over ten years away")]
     TooFarAhead,
     #[error(transparent)]
     Expression(#[from] TemplateError),
-    #[error(transparent)]
-    Time(#[from] InvalidTime),
     #[error(transparent)]
     Channel(#[from] UnknownChannel),
 }

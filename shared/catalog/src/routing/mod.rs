@@ -4,6 +4,7 @@ mod audience;
 mod error;
 mod options;
 mod order;
+mod timing;
 
 use std::collections::HashSet;
 
@@ -36,27 +37,41 @@ pub const MAX_MESSAGES: usize = 100_000;
 #[derive(Clone, Copy, Default)]
 pub struct PlanContext<'a> {
     pub now: Time,
+    /// When it first came, if it has been a dead letter since.
+    pub arrived: Option<Time>,
+    /// Whether it came by a queue that keeps no order.
+    pub is_shuffled: bool,
     pub tenant: Option<&'a Tenant>,
     /// A test: every rule that applies sends to this recipient, at once, and nothing else is done.
     pub test_to: Option<&'a Recipient>,
+}
+
+impl PlanContext<'_> {
+    fn arrived(&self) -> Time {
+        self.arrived.unwrap_or(self.now)
+    }
+
+    /// A publisher's clock may be ahead, so its time counts as no later than the arrival.
+    fn time_of(&self, event: &Event) -> Option<Time> {
+        event.meta.time.map(|time| time.min(self.arrived()))
+    }
 }
 
 pub fn plan(event_type: &EventType, event: &Event, context: PlanContext) -> Result<Plan, Refusal> {
     let scope = TemplateScope::of(event);
     let order = event_type.order.as_ref().filter(|_| context.test_to.is_none());
     let order = order.map(|order| order::place(order, &event.meta, &scope)).transpose()?;
-    let moment = || Moment {
-        time: event.meta.time.unwrap_or(context.now),
-        arrived: context.now,
-        event: event.meta.identity().hash.hex(8),
-    };
+    let time = context.time_of(event).unwrap_or(context.arrived());
+    let moment =
+        || Moment { time, arrived: context.arrived(), event: event.meta.identity().hash.hex(8) };
     // A cancellation of the same time covers its messages, unless it is this event's own.
     let since = match event_type.cancels.is_empty() {
-        true => Moment { time: event.meta.time.unwrap_or(context.now), ..Moment::default() },
+        true => Moment { time, ..Moment::default() },
         false => moment(),
     };
     let mut planner = Planner {
         since,
+        event_type,
         event,
         scope,
         context,
@@ -100,6 +115,7 @@ fn list_of(expression: &Expression, scope: &TemplateScope) -> Result<Vec<Json>, 
 }
 
 struct Planner<'a> {
+    event_type: &'a EventType,
     event: &'a Event,
     scope: TemplateScope<'a>,
     context: PlanContext<'a>,
@@ -186,14 +202,19 @@ impl Planner<'_> {
     }
 
     /// The event's own choice, or else the tenant's, or else the rule's.
-    fn channels(&mut self, rule: &Rule) -> Result<Vec<Channel>, RuleError> {
+    fn chosen_channels(&self, rule: &Rule) -> Result<Vec<Channel>, RuleError> {
         let chosen = match self.event.attributes.get("channels") {
             Some(listed) => Some(Channel::list(listed)?),
             None => self.context.tenant.and_then(|tenant| {
                 tenant.channels_for(self.event.meta.declared_type(), &rule.name)
             }),
         };
-        let mut channels = chosen.unwrap_or_else(|| rule.channels.clone());
+        Ok(chosen.unwrap_or_else(|| rule.channels.clone()))
+    }
+
+    /// Those of the chosen ones that the rule has templates for.
+    fn channels(&mut self, rule: &Rule) -> Result<Vec<Channel>, RuleError> {
+        let mut channels = self.chosen_channels(rule)?;
         channels.retain(|&channel| {
             let lacking = rule.templates.lacks(channel);
             if let Some(part) = lacking {

@@ -8,7 +8,10 @@ use tocsin_domain::{
 };
 
 use super::{error::RuleError, text_of};
-use crate::{event_type::Ordering, template::TemplateScope};
+use crate::{
+    event_type::{Ordering, Rule},
+    template::TemplateScope,
+};
 
 pub(super) fn place(
     ordering: &Ordering,
@@ -20,6 +23,17 @@ pub(super) fn place(
     let sequence = sortable(&text_of(&ordering.sequence, scope).map_err(refuse)?)
         .ok_or_else(|| refuse(RuleError::NotASequence(ordering.sequence.source().to_owned())))?;
     Ok(Order { lane: Hash::of(&[&meta.tenant, &meta.source, &key]).hex(16), sequence })
+}
+
+/// An urgent message must not wait for another's quiet hours or delay. So it has a lane with only the
+/// urgent ones that have the same delay, and none if its event says when it goes.
+pub(super) fn of_rule(place: Order, rule: &Rule) -> Option<Order> {
+    if !rule.urgent {
+        return Some(place);
+    }
+    let delay = String::from(rule.delay.unwrap_or_default());
+    let lane = Hash::of(&[&place.lane, "urgent", &delay]).hex(16);
+    rule.send_at.is_none().then_some(Order { lane, ..place })
 }
 
 fn sortable(sequence: &str) -> Option<String> {

@@ -9,7 +9,7 @@ use tocsin_domain::{
     message::Moment,
     page::{Cursor, PageRequest},
     plan::{RulePlan, Task},
-    recipient::{Audience, Recipient},
+    recipient::Recipient,
     record::{FanOut, Phase, Record},
     time::{Clock, SECOND},
 };
@@ -241,11 +241,7 @@ impl FanOuts {
             .groups
             .members(&event.meta.tenant, group, PageRequest::new(from, STEP * 5))
             .await?;
-        let identity = event.meta.identity();
-        let members =
-            page.items.into_iter().map(Audience::Stored).filter(|to| !rule_plan.leaves_out(to));
-        let mut specs: Vec<_> = members.flat_map(|to| rule_plan.specs(&identity, &to)).collect();
-        specs.iter_mut().for_each(|spec| spec.options.group = Some(group.to_owned()));
+        let specs = rule_plan.specs_for_members(&event.meta.identity(), group, page.items);
         Ok((self.recorder.record_all(specs, event, FirstAttempts::Later).await?, page.next))
     }
 }

@@ -8,7 +8,7 @@ use tocsin_domain::{
     record::{FanOut, Ledger, Phase, Record},
     time::Time,
 };
-use tocsin_store::{Chunks, Stored, ledger_key};
+use tocsin_store::{Chunks, Stored, format_of_plan, ledger_key};
 
 use super::{FirstAttempts, PlannedEvent};
 use crate::send::Invocation;
@@ -60,6 +60,7 @@ pub(super) fn new_ledger(
             due: first.invocation().map_or(now, Invocation::lease),
             leased: first.invocation().is_some(),
             stalls: 0,
+            format: format_of_plan(&plan.tasks),
         });
     }
     (Stored::new(Record { event: event.meta.clone(), ledger: Some(ledger), message }), chunks)

@@ -14,7 +14,7 @@ use feedback::FeedbackHandler;
 use futures_util::future::OptionFuture;
 use ledger::new_ledger;
 use messages::MessageRecorder;
-pub use parse::{Age, ParsedInput, Parser, PlannedEvent, Verdict};
+pub use parse::{Age, ParseOptions, ParsedInput, Parser, PlannedEvent, Verdict};
 use tocsin_domain::{
     counts::CountDeltas,
     dead_letter::Refusal,

@@ -17,7 +17,7 @@ use tocsin_domain::{
     plan::Plan,
     recipient::Recipient,
     tenant::Tenant,
-    time::Clock,
+    time::{Clock, Time},
 };
 use tocsin_store::Result;
 
@@ -46,6 +46,7 @@ pub struct PlannedEvent {
     pub plan: Plan,
     pub(crate) version_assumed: bool,
     is_test: bool,
+    options: ParseOptions,
 }
 
 impl PlannedEvent {
@@ -69,6 +70,22 @@ impl Age {
     }
 }
 
+/// What is known of how an input comes to be parsed.
+#[derive(Clone, Copy)]
+pub struct ParseOptions {
+    pub age: Age,
+    /// When it first came, if it has been a dead letter since.
+    pub arrived: Option<Time>,
+    /// Whether it came by a queue that keeps no order.
+    pub is_shuffled: bool,
+}
+
+impl From<Age> for ParseOptions {
+    fn from(age: Age) -> Self {
+        ParseOptions { age, arrived: None, is_shuffled: false }
+    }
+}
+
 pub struct Parser {
     catalog: Arc<Catalog>,
     clock: Arc<dyn Clock>,
@@ -79,14 +96,22 @@ impl Parser {
         Parser { catalog: resources.catalog.clone(), clock: resources.clock.clone() }
     }
 
-    pub fn parse<'a>(&self, body: &'a str, arrival: &'a Arrival, age: Age) -> Vec<ParsedInput<'a>> {
+    pub fn parse<'a>(
+        &self,
+        body: &'a str,
+        arrival: &'a Arrival,
+        options: impl Into<ParseOptions>,
+    ) -> Vec<ParsedInput<'a>> {
+        let options = options.into();
         let parse = |part: InputPart| {
             let (body, arrival) = match part.alone {
                 Some((body, arrival)) => (Cow::Owned(body), Cow::Owned(arrival)),
                 None => (Cow::Borrowed(body), Cow::Borrowed(arrival)),
             };
             let (event, verdict) = match part.reading {
-                Reading::Event(input) => (Some(input.event.meta.clone()), self.judge(*input, age)),
+                Reading::Event(input) => {
+                    (Some(input.event.meta.clone()), self.judge(*input, options))
+                }
                 Reading::Feedback(feedback) => (None, Verdict::Feedback(feedback)),
                 Reading::Ping(_) => (None, Verdict::Ignore),
                 Reading::Unreadable(refusal) => (None, Verdict::Refuse(refusal)),
@@ -99,14 +124,15 @@ impl Parser {
         intake::read(body, arrival, &self.catalog).into_iter().map(parse).collect()
     }
 
-    fn judge(&self, input: Input, age: Age) -> Verdict {
+    fn judge(&self, input: Input, options: ParseOptions) -> Verdict {
         if self.catalog.ignores(&input.event) {
             return Verdict::Ignore;
         }
-        self.plan(input, age).map_or_else(Verdict::Refuse, |event| Verdict::Accept(Box::new(event)))
+        self.plan(input, options)
+            .map_or_else(Verdict::Refuse, |event| Verdict::Accept(Box::new(event)))
     }
 
-    fn plan(&self, mut input: Input, age: Age) -> Result<PlannedEvent, Refusal> {
+    fn plan(&self, mut input: Input, options: ParseOptions) -> Result<PlannedEvent, Refusal> {
         let meta = &input.event.meta;
         if meta.hops.is_some_and(|hops| hops > MAX_HOPS) {
             return Err(DeadLetterReason::Loop
@@ -114,23 +140,20 @@ impl Parser {
         }
         let oldest = self.clock.now() - self.catalog.settings.retention();
         if let Some(time) =
-            meta.time.or(input.arrival.time).filter(|&t| t < oldest && age != Age::Any)
+            meta.time.or(input.arrival.time).filter(|&t| t < oldest && options.age != Age::Any)
         {
             let problem = format!("it is from {time}, too long ago to be checked for repeats");
             return Err(DeadLetterReason::TooOld.because(problem));
         }
         let checked = self.catalog.check_contract(&mut input)?;
-        let plan = routing::plan(
-            checked.event_type,
-            &checked.current,
-            PlanContext { now: self.clock.now(), ..PlanContext::default() },
-        )?;
+        let plan = routing::plan(checked.event_type, &checked.current, self.context(options))?;
         Ok(PlannedEvent {
             event: input.event,
             current: checked.current,
             plan,
             version_assumed: checked.version_assumed,
             is_test: false,
+            options,
         })
     }
 
@@ -145,7 +168,7 @@ impl Parser {
         }
         self.plan_again(
             planned,
-            PlanContext { now: self.clock.now(), tenant: Some(tenant), test_to: None },
+            PlanContext { tenant: Some(tenant), ..self.context(planned.options) },
         )
     }
 
@@ -154,10 +177,12 @@ impl Parser {
         planned.event.meta.id = format!("test-{:016x}", fastrand::u64(..));
         planned.current.meta.id = planned.event.meta.id.clone();
         planned.is_test = true;
-        self.plan_again(
-            planned,
-            PlanContext { now: self.clock.now(), tenant: None, test_to: Some(to) },
-        )
+        self.plan_again(planned, PlanContext { test_to: Some(to), ..self.context(planned.options) })
+    }
+
+    fn context(&self, options: ParseOptions) -> PlanContext<'static> {
+        let ParseOptions { arrived, is_shuffled, .. } = options;
+        PlanContext { now: self.clock.now(), arrived, is_shuffled, tenant: None, test_to: None }
     }
 
     fn plan_again(&self, planned: &mut PlannedEvent, context: PlanContext) -> Result<(), Refusal> {

@@ -41,6 +41,9 @@ impl NotCancelled {
 #[async_trait]
 impl Check for NotCancelled {
     async fn run(&self, candidate: &mut Candidate<'_>) -> Result<(), Blocked> {
+        if candidate.message().carries_others() {
+            return Ok(());
+        }
         match self.cancellations.of(candidate.record).await? {
             Some(cancellation) => Err(Blocked::End(
                 Status::Cancelled,

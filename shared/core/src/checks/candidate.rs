@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use tocsin_catalog::render::Links;
 use tocsin_domain::{
     address::Address,
     content::Content,
     event::Event,
-    message::{Explanation, Message, Reason, Status},
+    message::{DeliveryOptions, Explanation, Message, Reason, Status},
     preferences::Suppression,
     provider::{Delivery, Provider},
-    recipient::Recipient,
+    recipient::{Recipient, UnknownZone, zone_named},
     record::Record,
     tenant::Tenant,
     time::{Clock, HOUR, SECOND, Time},
@@ -25,16 +26,25 @@ pub(crate) enum Mode {
     /// An operator asked for this attempt, so it does not wait for a delay, a pause, quiet hours, a
     /// breaker or a rate limit.
     Operator,
-    DryRun,
 }
 
 pub(crate) struct Candidate<'a> {
     pub(super) record: &'a mut Stored<Record>,
     pub(super) event: &'a Event,
     pub(super) mode: Mode,
+    pub(super) is_dry_run: bool,
     clock: &'a dyn Clock,
     // The rest is what checks have found, for later checks and for the attempt.
-    pub(super) addressee: Option<Addressee>,
+    /// When it would have gone, had nothing held it back. Unknown in an operator's attempt.
+    pub(super) turn: Option<Time>,
+    pub(super) person: Option<Arc<Person>>,
+    pub(super) to: Option<Address>,
+    /// What the suppression list has for that address, if it has been read already.
+    pub(super) suppression: Option<Option<Stored<Suppression>>>,
+    /// Counts it against its throttle. Committed with whatever is next recorded about the message.
+    pub(super) count: Option<Write>,
+    pub(super) gives_way: bool,
+    pub(super) credential: Option<Arc<String>>,
     pub(super) links: Option<Links>,
     pub content: Option<Content>,
     pub(super) lane: Option<Stored<Lane>>,
@@ -45,10 +55,9 @@ pub(crate) struct Candidate<'a> {
 }
 
 /// Whom a message goes to.
-pub(super) struct Addressee {
+pub(super) struct Person {
     pub tenant: Arc<Tenant>,
     pub recipient: Recipient,
-    pub to: Address,
 }
 
 pub(crate) struct Route {
@@ -62,6 +71,8 @@ pub(crate) struct ReadyToSend {
     pub route: Option<Route>,
     /// Must be committed with the start of the attempt.
     pub writes: Vec<Write>,
+    /// Whether a failure of this attempt ends the message, and leaves the rest to a fallback.
+    pub gives_way: bool,
     /// The entry that says the endpoint is gone, which an operator is putting to the test.
     pub probed_suppression: Option<Suppression>,
 }
@@ -78,7 +89,14 @@ impl<'a> Candidate<'a> {
             event,
             mode,
             clock,
-            addressee: None,
+            is_dry_run: false,
+            turn: None,
+            person: None,
+            to: None,
+            suppression: None,
+            count: None,
+            gives_way: false,
+            credential: None,
             links: None,
             content: None,
             lane: None,
@@ -89,12 +107,23 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// Nothing is written or used up for it.
+    pub fn for_dry_run(self) -> Self {
+        Candidate { is_dry_run: true, ..self }
+    }
+
+    /// For one that must wait: what is to be committed with that.
+    pub fn into_count(self) -> Option<Write> {
+        self.count
+    }
+
     /// For one that has passed every check.
     pub fn into_ready(self) -> ReadyToSend {
         ReadyToSend {
             delivery: self.delivery.expect("the last check makes it"),
             route: self.route,
-            writes: self.writes,
+            writes: self.writes.into_iter().chain(self.count).collect(),
+            gives_way: self.gives_way,
             probed_suppression: self.probed_suppression,
         }
     }
@@ -111,8 +140,28 @@ impl<'a> Candidate<'a> {
         self.mode != Mode::Operator
     }
 
-    pub(super) fn addressee(&self) -> &Addressee {
-        self.addressee.as_ref().expect("an earlier check finds the address")
+    pub(super) fn person(&self) -> &Person {
+        self.person.as_ref().expect("an earlier check finds the recipient")
+    }
+
+    pub(super) fn to(&self) -> &Address {
+        self.to.as_ref().expect("an earlier check finds the address")
+    }
+
+    pub(super) fn options_mut(&mut self) -> &mut DeliveryOptions {
+        &mut self.record.message_mut().spec.options
+    }
+
+    /// Another message, about the same person or the same event.
+    pub(super) fn other<'b>(
+        &self,
+        record: &'b mut Stored<Record>,
+        event: &'b Event,
+    ) -> Candidate<'b>
+    where
+        'a: 'b,
+    {
+        Candidate::new(record, event, Mode::Usual, self.clock).for_dry_run()
     }
 
     /// For a message that expects to be woken, in case it is not: ever less often.
@@ -147,5 +196,11 @@ impl Blocked {
 
     pub fn skip(reason: Reason, detail: impl ToString) -> Blocked {
         Blocked::End(Status::Skipped, reason.because(detail))
+    }
+}
+
+impl Person {
+    pub fn zone(&self) -> Result<TimeZone, UnknownZone> {
+        zone_named(self.recipient.time_zone.as_deref().or(self.tenant.time_zone.as_deref()))
     }
 }

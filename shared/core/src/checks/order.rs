@@ -21,9 +21,11 @@ impl NotSuperseded {
 #[async_trait]
 impl Check for NotSuperseded {
     async fn run(&self, candidate: &mut Candidate<'_>) -> Result<(), Blocked> {
-        let Some(order) = &candidate.message().spec.order else { return Ok(()) };
-        let lane = self.rosters.lane(&order.lane).await?;
-        if lane.as_ref().is_some_and(|lane| lane.0.rank > order.sequence) {
+        let Some(ours) = RosterEntry::in_lane(candidate.record, candidate.now()) else {
+            return Ok(());
+        };
+        let lane = self.rosters.lane(&ours.roster).await?;
+        if lane.as_ref().is_some_and(|lane| lane.0.rank > ours.rank) {
             return Err(Blocked::skip(
                 Reason::Superseded,
                 "a later message has already been attempted",

@@ -27,7 +27,7 @@ impl IsWanted {
 #[async_trait]
 impl Check for IsWanted {
     async fn run(&self, candidate: &mut Candidate<'_>) -> Result<(), Blocked> {
-        let (message, tenant) = (candidate.message(), &candidate.addressee().tenant);
+        let (message, tenant) = (candidate.message(), &candidate.person().tenant);
         let channel = message.spec.channel;
         if tenant.disabled_channels.contains(&channel) {
             return Err(Blocked::skip(

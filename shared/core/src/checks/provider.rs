@@ -1,5 +1,4 @@
-//! Makes up what a provider is given, and finds one that will take it now. Waiting for a breaker or
-//! a rate limit costs no attempt.
+//! Finds a provider that will take a message now. Waiting for a breaker or a rate limit costs no attempt.
 
 use std::sync::Arc;
 
@@ -7,23 +6,16 @@ use async_trait::async_trait;
 use tocsin_catalog::Catalog;
 use tocsin_domain::{
     breaker::Breaker,
-    message::{AttemptStatus, Message, Reason, Status},
-    provider::{Delivery, Provider, Providers, Reply},
+    message::{AttemptStatus, Message, Reason},
+    provider::{Provider, Providers, Reply},
     secrets::SecretName,
     sender::Sender,
     time::MINUTE,
-    trace::Trace,
 };
 use tocsin_store::{RecordStore, Result, record_key};
 
-use super::{
-    Blocked, Breakers, Candidate, Check, Route, SharedBreaker, candidate::Addressee,
-    rate_limit::RateLimits,
-};
-use crate::{
-    Resources,
-    resources::{SecretCache, Signing},
-};
+use super::{Blocked, Breakers, Candidate, Check, Route, SharedBreaker, rate_limit::RateLimits};
+use crate::{Resources, resources::SecretCache};
 
 pub(super) struct ChooseProvider {
     providers: Providers,
@@ -32,19 +24,16 @@ pub(super) struct ChooseProvider {
     records: RecordStore,
     catalog: Arc<Catalog>,
     secrets: Arc<SecretCache>,
-    signing: Arc<Signing>,
 }
 
 #[async_trait]
 impl Check for ChooseProvider {
     async fn run(&self, candidate: &mut Candidate<'_>) -> Result<(), Blocked> {
-        let mut delivery = self.delivery(candidate).await?;
         if candidate.message().spec.channel.needs_provider() {
             let (route, credential) = self.choose(candidate).await?;
-            delivery.credential = credential;
+            candidate.credential = credential;
             candidate.route = Some(route);
         }
-        candidate.delivery = Some(delivery);
         Ok(())
     }
 }
@@ -58,37 +47,7 @@ impl ChooseProvider {
             records: resources.store.records.clone(),
             catalog: resources.catalog.clone(),
             secrets: resources.secrets.clone(),
-            signing: resources.signing.clone(),
         }
-    }
-
-    async fn delivery(&self, candidate: &mut Candidate<'_>) -> Result<Delivery> {
-        let content = candidate.content.take().expect("an earlier check renders it");
-        let unsubscribe = candidate.links.take().map(|links| links.unsubscribe);
-        let (event, message) = (&candidate.record.event, candidate.message());
-        let Addressee { tenant, to, .. } = candidate.addressee();
-        let own_span =
-            || Trace::of(event).of_attempt(message.spec.id, message.attempts().len() + 1);
-        Ok(Delivery {
-            id: message.spec.id,
-            tenant: event.tenant.clone(),
-            to: to.clone(),
-            from: tenant.from.clone().or_else(|| self.catalog.settings.email.from.clone()),
-            content,
-            unsubscribe,
-            traceparent: self
-                .catalog
-                .settings
-                .is_traced()
-                .then(own_span)
-                .or(event.traceparent.clone()),
-            at: candidate.now(),
-            secrets: match message.spec.channel.spec().is_signed {
-                true => self.signing.webhook_secrets(&event.tenant, to).await?,
-                false => Vec::new(),
-            },
-            credential: None,
-        })
     }
 
     /// The first provider that is taking messages, starting after the one that last failed this one.
@@ -107,12 +66,7 @@ impl ChooseProvider {
             }
         }
         let (why, until) = held.expect("the channel has a provider");
-        let has_fallback = !message.spec.options.wakes.is_empty();
-        Err(if has_fallback {
-            Blocked::End(Status::Failed, why)
-        } else {
-            Blocked::Hold(why, until)
-        })
+        Err(Blocked::Hold(why, until))
     }
 
     /// With the provider's own credential, if it has one.
@@ -122,7 +76,7 @@ impl ChooseProvider {
         candidate: &Candidate<'_>,
     ) -> Result<(Route, Option<Arc<String>>), Blocked> {
         let (record, spec) = (&*candidate.record, &candidate.message().spec);
-        let Addressee { tenant, to, .. } = candidate.addressee();
+        let (tenant, to) = (&candidate.person().tenant, candidate.to());
         let sender =
             tenant.from.as_ref().filter(|_| spec.channel.spec().has_sender).map(Sender::address);
         let closed = Breaker::closed(&**provider, &record.event.tenant, to, sender.as_deref());

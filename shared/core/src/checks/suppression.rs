@@ -23,8 +23,14 @@ impl Check for NotSuppressed {
         if !candidate.message().spec.channel.spec().has_suppressions {
             return Ok(());
         }
-        let id = candidate.addressee().to.fingerprint();
-        let entry = self.suppressions.affecting(&candidate.record.event.tenant, &id).await?;
+        let entry = match candidate.suppression.take() {
+            Some(read) => read,
+            None => {
+                self.suppressions
+                    .affecting(&candidate.record.event.tenant, &candidate.to().fingerprint())
+                    .await?
+            }
+        };
         let Some(entry) = entry else { return Ok(()) };
         match entry.cause {
             SuppressionCause::Gone if candidate.mode == Mode::Operator => {

@@ -3,22 +3,24 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-use tocsin_catalog::Catalog;
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use indexmap::IndexMap;
+use tocsin_catalog::{Catalog, routing::MAX_MESSAGES};
 use tocsin_domain::{
     content::Content,
     dead_letter::{DeadLetter, Origin},
     event::{Event, EventMeta},
     id::DeadLetterId,
     job::Work,
-    message::{Message, MessageSpec, Status},
+    message::{Message, MessageSpec, Retry, Status},
     page::{Cursor, Page, PageRequest},
-    plan::Task,
+    plan::{Plan, Task},
     recipient::Audience,
     record::Record,
+    text::count,
     time::{Clock, Time},
 };
-use tocsin_store::{AnyItem, RecipientStore, RecordStore, Result, Stored};
+use tocsin_store::{AnyItem, GroupStore, RecipientStore, RecordStore, Result, Stored};
 
 use super::{Replays, purge::Purger, selection::Selector};
 use crate::{
@@ -26,6 +28,7 @@ use crate::{
     accept::{Age, Parser, PlannedEvent, Verdict},
     checks::{Blocked, Candidate, Mode},
     resources::{Payloads, Tenants},
+    rosters::Rosters,
     send::{Dispatcher, RESERVE},
 };
 
@@ -55,6 +58,8 @@ pub struct DryRunResult {
     pub dead_letter: Option<DeadLetterId>,
     pub message: Option<MessageSpec>,
     pub content: Option<Content>,
+    /// How many messages it stands for. Only the first of a large event are shown one by one.
+    pub count: usize,
 }
 
 impl DryRunResult {
@@ -71,6 +76,7 @@ impl DryRunResult {
             dead_letter: None,
             message: None,
             content: None,
+            count: 1,
         }
     }
 }
@@ -81,6 +87,8 @@ pub struct DryRuns {
     purger: Purger,
     replays: Replays,
     parser: Parser,
+    rosters: Rosters,
+    groups: GroupStore,
     records: RecordStore,
     recipients: RecipientStore,
     payloads: Arc<Payloads>,
@@ -97,6 +105,8 @@ impl DryRuns {
             purger: Purger::new(resources),
             replays: Replays::new(resources),
             parser: Parser::new(resources),
+            rosters: Rosters::new(resources),
+            groups: resources.store.groups.clone(),
             records: resources.store.records.clone(),
             recipients: resources.store.recipients.clone(),
             payloads: resources.payloads.clone(),
@@ -135,10 +145,24 @@ impl DryRuns {
         }
     }
 
-    /// What would come of the message in `record` if it were due now.
+    /// What would come of an operator's attempt at the message in `record`.
     pub async fn of_message(&self, record: Stored<Record>) -> Result<DryRunResult> {
         let event = self.payloads.upcast(&record).await?;
-        self.check(record, &event).await
+        self.check(record, &event, Mode::Operator).await
+    }
+
+    async fn of_retry(&self, mut record: Stored<Record>) -> Result<DryRunResult> {
+        let reopened = self.rosters.reopen(&mut record, "", Retry::Afresh).await?;
+        let event = self.payloads.upcast(&record).await?;
+        let result = self.check(record, &event, Mode::Usual).await?;
+        Ok(match reopened {
+            Ok(()) => result,
+            Err(refused) => DryRunResult {
+                outcome: DryRunOutcome::Skip,
+                why: Some(refused.to_string()),
+                ..result
+            },
+        })
     }
 
     async fn of_item(
@@ -156,10 +180,11 @@ impl DryRuns {
                     || DryRunResult::without_message(DryRunOutcome::Keep, why, Some(&ledger.event));
                 return Ok(Vec::from_iter((!goes).then(kept)));
             }
-            (_, AnyItem::Record(record)) => return Ok(vec![self.of_message(*record).await?]),
-            (Work::Replay { force, .. }, AnyItem::DeadLetter(letter)) => {
-                (letter.id, self.of_replay(&letter, Age::any_if(*force)).await?)
-            }
+            (_, AnyItem::Record(record)) => return Ok(vec![self.of_retry(*record).await?]),
+            (Work::Replay { force, .. }, AnyItem::DeadLetter(letter)) => (
+                letter.id,
+                self.of_replay(&letter, Age::any_if(*force), deadline - RESERVE / 2).await?,
+            ),
             (Work::Discard(_), AnyItem::DeadLetter(letter)) => {
                 let event = letter.event.as_ref();
                 (
@@ -173,8 +198,13 @@ impl DryRuns {
         Ok(results)
     }
 
-    async fn check(&self, mut record: Stored<Record>, event: &Event) -> Result<DryRunResult> {
-        let mut candidate = Candidate::new(&mut record, event, Mode::DryRun, &*self.clock);
+    async fn check(
+        &self,
+        mut record: Stored<Record>,
+        event: &Event,
+        mode: Mode,
+    ) -> Result<DryRunResult> {
+        let mut candidate = Candidate::new(&mut record, event, mode, &*self.clock).for_dry_run();
         let (outcome, why) = match self.dispatcher.checks.run(&mut candidate).await {
             Ok(()) => (DryRunOutcome::Send, None),
             Err(Blocked::Wait(why, _) | Blocked::Hold(why, _)) => (DryRunOutcome::Wait, Some(why)),
@@ -192,10 +222,16 @@ impl DryRuns {
             dead_letter: None,
             message: message.map(|message| message.spec),
             content,
+            count: 1,
         })
     }
 
-    async fn of_replay(&self, letter: &DeadLetter, age: Age) -> Result<Vec<DryRunResult>> {
+    async fn of_replay(
+        &self,
+        letter: &DeadLetter,
+        age: Age,
+        stop: Time,
+    ) -> Result<Vec<DryRunResult>> {
         let Origin::Intake(arrival) = &letter.origin else {
             let why = "work on its stored record would carry on";
             return Ok(vec![DryRunResult::without_message(
@@ -215,7 +251,7 @@ impl DryRuns {
                 )
             };
             match input.verdict {
-                Verdict::Accept(planned) => results.extend(self.of_event(*planned).await?),
+                Verdict::Accept(planned) => results.extend(self.of_event(*planned, stop).await?),
                 Verdict::Refuse(refusal) => results.push(bare(DryRunOutcome::Refuse, &refusal)),
                 _ => results.push(bare(DryRunOutcome::Close, &"it calls for no message")),
             }
@@ -223,7 +259,7 @@ impl DryRuns {
         Ok(results)
     }
 
-    async fn of_event(&self, mut planned: PlannedEvent) -> Result<Vec<DryRunResult>> {
+    async fn of_event(&self, mut planned: PlannedEvent, stop: Time) -> Result<Vec<DryRunResult>> {
         let meta = planned.meta().clone();
         let bare = |outcome, why: String| DryRunResult::without_message(outcome, why, Some(&meta));
         let tenant = self.tenants.recent(&meta.tenant).await?;
@@ -239,25 +275,81 @@ impl DryRuns {
             }]);
         }
 
-        let (plan, mut results) = (&planned.plan, Vec::new());
-        for spec in plan.specs().take(MAX_OF_EVENT) {
-            let to = self.as_remembered(&meta.tenant, &spec.to, &plan.tasks).await?;
-            let message = Some(Message::new(MessageSpec { to, ..spec.clone() }, self.clock.now()));
-            let record = Record { event: meta.clone(), ledger: None, message };
-            results.push(self.check(Stored::new(record), &planned.current).await?);
+        let plan = &planned.plan;
+        let (specs, is_all) = self.specs_of(&meta, plan, stop).await?;
+        let mut results = Vec::<DryRunResult>::new();
+        let mut checked = 0;
+        for specs in specs.chunks(25).take_while(|_| self.clock.now() < stop) {
+            checked += specs.len();
+            for result in
+                try_join_all(specs.iter().map(|spec| self.of_spec(spec, &planned))).await?
+            {
+                let has_room = results.len() < MAX_OF_EVENT;
+                let mut summaries = results.iter_mut().skip(MAX_OF_EVENT);
+                match summaries.find(|summary| summary.outcome == result.outcome) {
+                    Some(summary) => summary.count += 1,
+                    None if has_room => results.push(result),
+                    None => results.push(bare(result.outcome, String::new())),
+                }
+            }
         }
-        let more = plan.specs().count() - results.len();
-        results
-            .extend((more > 0).then(|| bare(DryRunOutcome::Send, format!("{more} more messages"))));
-        results.extend(plan.tasks.iter().filter_map(|task| match task {
-            Task::Group(name, _) => Some(bare(DryRunOutcome::Send, format!("to group `{name}`"))),
-            _ => None,
-        }));
+        for summary in results.iter_mut().skip(MAX_OF_EVENT) {
+            summary.why = Some(count(summary.count, "more message"));
+        }
+        if checked < specs.len() || !is_all {
+            let left = specs.len() - checked;
+            let why =
+                format!("there was no time to check the rest: at least {}", count(left, "message"));
+            results.push(DryRunResult { count: left, ..bare(DryRunOutcome::Send, why) });
+        }
         if results.is_empty() {
             let notes = plan.notes.iter().map(|note| format!("; {note}")).collect::<String>();
             results.push(bare(DryRunOutcome::Close, format!("it would reach nobody{notes}")));
         }
         Ok(results)
+    }
+
+    /// The messages that a plan would make, with those for groups. False if that is not all of them.
+    async fn specs_of(
+        &self,
+        meta: &EventMeta,
+        plan: &Plan,
+        stop: Time,
+    ) -> Result<(Vec<MessageSpec>, bool)> {
+        let mut specs: IndexMap<_, _> = plan.specs().map(|spec| (spec.id, spec.clone())).collect();
+        for task in &plan.tasks {
+            let Task::Group(group, rule_plan) = task else { continue };
+            let mut from = None;
+            loop {
+                if self.clock.now() >= stop || specs.len() > MAX_MESSAGES {
+                    return Ok((specs.into_values().collect(), false));
+                }
+                let page = self
+                    .groups
+                    .members(&meta.tenant, group, PageRequest::new(from.as_ref(), 500))
+                    .await?;
+                for spec in rule_plan.specs_for_members(&meta.identity(), group, page.items) {
+                    specs.entry(spec.id).or_insert(spec);
+                }
+                from = page.next;
+                if from.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok((specs.into_values().collect(), true))
+    }
+
+    async fn of_spec(&self, spec: &MessageSpec, planned: &PlannedEvent) -> Result<DryRunResult> {
+        let event = planned.meta().clone();
+        let to = self.as_remembered(&event.tenant, &spec.to, &planned.plan.tasks).await?;
+        let message = Some(Message::new(MessageSpec { to, ..spec.clone() }, self.clock.now()));
+        self.check(
+            Stored::new(Record { event, ledger: None, message }),
+            &planned.current,
+            Mode::Usual,
+        )
+        .await
     }
 
     /// `to`, as it will be once the event has created or updated them.

@@ -49,11 +49,11 @@ impl Messages {
 
     /// Gives a failed message its whole schedule again. False if it is not failed any more.
     pub(super) async fn reopen(&self, record: &mut Stored<Record>, by: &str) -> Result<bool> {
+        let is_reopened = record.message().status() == Status::Failed
+            && self.rosters.reopen(record, by, Retry::Afresh).await?.is_ok();
         let message = record.message_mut();
-        let is_reopened = message.status() == Status::Failed
-            && message.retry(self.clock.now(), by, Retry::Afresh).is_ok();
-        if message.spec.order.is_some() {
-            // Gives the rest of its lane time to be reopened, so that it supersedes none of them.
+        if message.spec.order.is_some() || message.is_gathering() {
+            // Gives the rest of its lane or digest time to be reopened too.
             message.wake(self.clock.now() + MINUTE);
         }
         if !is_reopened || !self.records.save_if_unchanged(record).await?.won() {

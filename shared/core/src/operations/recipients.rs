@@ -44,6 +44,11 @@ impl Recipients {
         self.store.patch(tenant, &whole, None).await
     }
 
+    /// Sets only the fields that the patch has, which include the id.
+    pub async fn patch(&self, tenant: &str, patch: &Patch) -> Result<StoredRecipient> {
+        self.store.patch(tenant, patch, None).await
+    }
+
     /// Sets only the fields that each patch has.
     pub async fn import(&self, tenant: &str, patches: &[Patch]) -> Result<()> {
         let each: Vec<_> = patches.iter().map(|it| self.store.patch(tenant, it, None)).collect();

@@ -18,7 +18,7 @@ use tocsin_store::{
 
 use crate::{
     Resources,
-    accept::{Acceptance, Acceptor, Age, ParsedInput, Parser, Verdict},
+    accept::{Acceptance, Acceptor, Age, ParseOptions, ParsedInput, Parser, Verdict},
     dead_letters::DeadLetters,
 };
 
@@ -107,7 +107,8 @@ impl Replays {
         arrival: &'a Arrival,
         age: Age,
     ) -> Vec<ParsedInput<'a>> {
-        let mut inputs = self.parser.parse(body, arrival, age);
+        let options = ParseOptions { arrived: Some(letter.at), ..age.into() };
+        let mut inputs = self.parser.parse(body, arrival, options);
         let tenant = letter.correction.as_ref().and_then(|it| it.confined_to.as_deref());
         if let Some(problem) = strays(&inputs, tenant) {
             inputs.truncate(1);

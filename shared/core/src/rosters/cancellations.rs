@@ -34,6 +34,11 @@ fn applies(cancellation: &Cancellation, record: &Record) -> bool {
     cancellable.is_some_and(|cancellable| cancellable.since < cancellation.at)
 }
 
+/// A digest is put together just before it goes, and is not taken apart again.
+fn is_in_a_digest(message: &Message) -> bool {
+    message.digested_into.is_some() || (message.carries_others() && message.is_unfinished())
+}
+
 pub struct Cancellations {
     store: RosterStore,
     records: RecordStore,
@@ -88,7 +93,9 @@ impl Cancellations {
         let cancel = async |entry: &RosterEntry| {
             let result = match self.records.message_at(&entry.record).await? {
                 Some(record) if !applies(cancellation, &record) => return Ok(Cancelled::Ended),
-                Some(mut record) => self.cancel(&mut record, &cancellation.by).await?,
+                Some(mut record) => {
+                    self.cancel_unless(&mut record, &cancellation.by, is_in_a_digest).await?
+                }
                 None => Cancelled::Ended,
             };
             if result != Cancelled::UnderWay {
@@ -106,11 +113,25 @@ impl Cancellations {
         })
     }
 
+    /// Cancels the message, with all that it carries.
     pub async fn cancel(&self, record: &mut Stored<Record>, by: &str) -> Result<Cancelled> {
+        self.cancel_unless(record, by, |_| false).await
+    }
+
+    async fn cancel_unless(
+        &self,
+        record: &mut Stored<Record>,
+        by: &str,
+        is_too_late: fn(&Message) -> bool,
+    ) -> Result<Cancelled> {
         let mut result = Cancelled::Ended;
         let cancel = |message: &mut Message| {
             let before = message.steps().len();
-            result = message.cancel(self.clock.now(), by);
+            result = if is_too_late(message) {
+                Cancelled::TooLate
+            } else {
+                message.cancel(self.clock.now(), by)
+            };
             message.steps().len() > before
         };
         self.records.update_message(record, cancel).await?;

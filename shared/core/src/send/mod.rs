@@ -18,7 +18,7 @@ use tocsin_domain::{
     record::Record,
     time::{Clock, SECOND, Time},
 };
-use tocsin_store::{Race, RecordStore, Result, Stored, SuppressionStore};
+use tocsin_store::{Race, RecordStore, Result, Stored, SuppressionStore, Write};
 use warm::Warmer;
 
 use crate::{
@@ -82,7 +82,7 @@ impl Dispatcher {
         if message.status() == Status::Sending && message.is_due(now) {
             message.abandon(now, self.catalog.settings.schedule(), 0.0);
         }
-        if let Err(refused) = message.retry(now, by, retry) {
+        if let Err(refused) = self.rosters.reopen(record, by, retry).await? {
             return Ok(Err(refused));
         }
         let race = self.attempt(record, &event, Trigger::Operator, deadline).await?;
@@ -115,13 +115,24 @@ impl Dispatcher {
         let is_fresh = record.is_new() || trigger == Trigger::Operator;
         let at = if is_fresh { record.message().changed_at() } else { self.clock.now() };
 
+        let mode = if trigger == Trigger::Operator { Mode::Operator } else { Mode::Usual };
         for _ in 0..MAX_ROUNDS {
-            let ready = match self.prepare_send(record, event, trigger).await {
-                Ok(ready) => ready,
-                Err(blocked) => return self.record_block(record, at, blocked).await,
+            let mut candidate = Candidate::new(record, event, mode, &*self.clock);
+            // Kept in case it is one of the writes beside the message's own that loses.
+            let before;
+            let race = match self.checks.run(&mut candidate).await {
+                Ok(()) => {
+                    let ready = candidate.into_ready();
+                    before = (!ready.writes.is_empty()).then(|| record.clone());
+                    self.send(record, at, ready, trigger, deadline).await?
+                }
+                Err(blocked) => {
+                    let count = candidate.into_count();
+                    before = count.is_some().then(|| record.clone());
+                    self.record_block(record, at, blocked, count).await?
+                }
             };
-            let before = (!ready.writes.is_empty()).then(|| record.clone());
-            match (self.send(record, at, ready, trigger, deadline).await?, before) {
+            match (race, before) {
                 (Race::Lost(now), Some(before)) if before.is_same_version(now.as_deref()) => {
                     *record = before
                 }
@@ -131,23 +142,12 @@ impl Dispatcher {
         self.save_progress(record).await
     }
 
-    async fn prepare_send(
-        &self,
-        record: &mut Stored<Record>,
-        event: &Event,
-        trigger: Trigger,
-    ) -> Result<ReadyToSend, Blocked> {
-        let mode = if trigger == Trigger::Operator { Mode::Operator } else { Mode::Usual };
-        let mut candidate = Candidate::new(record, event, mode, &*self.clock);
-        self.checks.run(&mut candidate).await?;
-        Ok(candidate.into_ready())
-    }
-
     async fn record_block(
         &self,
         record: &mut Stored<Record>,
         at: Time,
         blocked: Blocked,
+        count: Option<Write>,
     ) -> Result<Race<Record>> {
         let message = record.message_mut();
         match blocked {
@@ -157,18 +157,24 @@ impl Dispatcher {
             Blocked::Hold(why, until) => message.hold(at, why, until, fastrand::f64()),
             Blocked::End(status, why) => message.end(at, status, why),
         }
-        self.save_progress(record).await
+        match count.filter(|_| message.is_unfinished() && !message.is_gathering()) {
+            Some(count) => {
+                message.spec.options.throttle = None;
+                self.records.save_together_if_unchanged(record, vec![count]).await
+            }
+            None => self.save_progress(record).await,
+        }
     }
 
     async fn send(
         &self,
         record: &mut Stored<Record>,
         at: Time,
-        ReadyToSend { delivery, route, writes, probed_suppression }: ReadyToSend,
+        ReadyToSend { delivery, route, writes, gives_way, probed_suppression }: ReadyToSend,
         trigger: Trigger,
         deadline: Time,
     ) -> Result<Race<Record>> {
-        let schedule = self.catalog.settings.schedule();
+        let schedule = if gives_way { &[] } else { self.catalog.settings.schedule() };
         let message = record.message_mut();
         message.start(
             at,

@@ -12,7 +12,7 @@ use tocsin_domain::{message::Order, time::Time};
 use super::QueueRecord;
 use crate::{
     Resources,
-    accept::{Acceptor, Age, ParsedInput, Parser, Verdict},
+    accept::{Acceptor, Age, ParseOptions, ParsedInput, Parser, Verdict},
     send::{CONCURRENCY, Dispatcher, Invocation},
 };
 
@@ -34,7 +34,9 @@ impl Consumer {
         let invocation = Invocation::new(&self.dispatcher, deadline);
         let mut lines = IndexMap::<String, Vec<Unit>>::new();
         for record in records {
-            let parse = || self.parser.parse(&record.body, &record.arrival, Age::WithinRetention);
+            let options =
+                ParseOptions { is_shuffled: record.group.is_none(), ..Age::WithinRetention.into() };
+            let parse = || self.parser.parse(&record.body, &record.arrival, options);
             let inputs = catch_unwind(AssertUnwindSafe(parse));
             for input in inputs.map_or(vec![None], |inputs| inputs.into_iter().map(Some).collect())
             {

@@ -36,19 +36,13 @@ impl Message {
         })
     }
 
+    pub fn was_read_or_archived(&self) -> bool {
+        self.has(&Step::Read) || self.has(&Step::Archived)
+    }
+
     /// Whether it was meant to be sent, and could not be.
     pub fn missed(&self) -> bool {
-        let reason = self.why().map(|why| why.reason);
-        let is_unreachable = matches!(
-            reason,
-            Some(
-                Reason::NoAddress
-                    | Reason::Suppressed
-                    | Reason::NotAllowed
-                    | Reason::ChannelDisabled
-            )
-        );
-        self.status() == Status::Failed || is_unreachable
+        self.status() == Status::Failed || self.why().is_some_and(|why| why.reason.is_unreachable())
     }
 
     /// False if it was read already.
@@ -78,11 +72,18 @@ impl Message {
         }
     }
 
-    pub fn cancelled_by(&self, by: &str) -> Explanation {
+    /// Whether an attempt may have gone out, though none is known to have.
+    pub(super) fn is_in_doubt(&self) -> bool {
         let mut results = self.attempts().into_iter().filter_map(|attempt| attempt.result);
-        let is_in_doubt = results.any(|result| result.status == AttemptStatus::Unknown);
-        let doubt =
-            if is_in_doubt { "an attempt may have gone out before it was cancelled " } else { "" };
+        results.any(|result| result.status == AttemptStatus::Unknown)
+    }
+
+    pub fn cancelled_by(&self, by: &str) -> Explanation {
+        let doubt = if self.is_in_doubt() {
+            "an attempt may have gone out before it was cancelled "
+        } else {
+            ""
+        };
         Reason::Cancelled.because(format!("{doubt}by {by}"))
     }
 
@@ -120,6 +121,7 @@ impl Message {
             );
         }
         self.spec.to = Audience::Erased;
+        self.readdressed = None;
         self.inbox = None;
     }
 

@@ -17,6 +17,7 @@ mod spec;
 mod step;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod waiting;
 
 use std::time::Duration;
@@ -28,12 +29,14 @@ pub use retry::{Retry, RetryRefused};
 use serde::{Deserialize, Serialize};
 pub use spec::{MessageSpec, Order};
 pub use step::{Attempt, AttemptResult, AttemptStatus, Explanation, Step, TimedStep};
+pub use timing::{Closing, ORDER_GRACE, Timing, Window};
 pub use waiting::MAX_HOLD;
 
 use crate::{
     channel::Channel,
     id::{ItemKey, MessageId},
     provider::Reply,
+    recipient::Audience,
     text::shorten,
     time::{HOUR, Period, SECOND, Time},
 };
@@ -90,6 +93,9 @@ pub struct Carried {
     pub bytes: usize,
     /// No more will be added.
     pub sealed: bool,
+    /// How many of them come before the message's own event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<usize>,
 }
 
 /// The words of an inbox message, which is delivered by being stored.
@@ -121,6 +127,9 @@ pub struct Message {
     /// The message that carries its digest, if that is another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digested_into: Option<MessageId>,
+    /// The inline recipient as a later event of its digest wrote them, if that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readdressed: Option<Audience>,
 }
 
 impl Message {
@@ -135,9 +144,11 @@ impl Message {
             inbox: None,
             carried: None,
             digested_into: None,
+            readdressed: None,
         };
-        if let Some((why, until)) = message.postponement().filter(|(_, until)| now < *until) {
-            message.wait(now, why, until);
+        let window = message.window();
+        if now < window.closes {
+            message.wait(now, message.held_by(window, now), window.closes);
         }
         message
     }
@@ -157,6 +168,11 @@ impl Message {
     /// How many had started before the step at this index of the history.
     pub fn attempts_before(&self, index: usize) -> usize {
         step::attempts(&self.steps[..index]).len()
+    }
+
+    /// Where it goes.
+    pub fn addressee(&self) -> &Audience {
+        self.readdressed.as_ref().unwrap_or(&self.spec.to)
     }
 
     pub fn recipient(&self) -> String {
@@ -187,6 +203,18 @@ impl Message {
             Step::Wait(why) | Step::End(_, Some(why)) => Some(why),
             _ => None,
         }
+    }
+
+    /// Whether it is a digest's message that can still take in events, or be taken in by another.
+    pub fn is_gathering(&self) -> bool {
+        self.spec.options.digest.is_some()
+            && self.status() == Status::Pending
+            && self.carried.as_ref().is_none_or(|carried| !carried.sealed)
+    }
+
+    /// Such a message no longer stands for its own event alone, so nothing about that event stops it.
+    pub fn carries_others(&self) -> bool {
+        self.carried.as_ref().is_some_and(|carried| !carried.events.is_empty())
     }
 
     pub fn changed_at(&self) -> Time {
@@ -221,6 +249,11 @@ impl Message {
 
     /// Records an attempt that is about to be made.
     pub fn start(&mut self, at: Time, provider: &str, lease: Time) {
+        if let Some(digest) = &self.spec.options.digest {
+            self.carried
+                .get_or_insert(Carried { bytes: digest.bytes, ..Carried::default() })
+                .sealed = true;
+        }
         self.state = State::Sending { lease, due: self.next_due() };
         self.note(at, Step::Start(provider.to_owned()));
     }

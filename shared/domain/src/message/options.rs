@@ -1,7 +1,9 @@
 //! The options that a rule gives its messages. Most messages have none, and then store none.
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::Timing;
 use crate::{
     id::MessageId,
     time::{Period, Time},
@@ -14,7 +16,7 @@ pub struct DeliveryOptions {
     pub category: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub urgent: bool,
-    /// The end of its delay, or of its digest's window.
+    /// The end of its delay, or of its digest's window. For a replayed event it can be in the past.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -23,6 +25,7 @@ pub struct DeliveryOptions {
     pub cancel: Option<Cancellable>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digestible>,
+    /// Until it has been counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttle: Option<Throttle>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,11 +36,31 @@ pub struct DeliveryOptions {
     /// The group through which it reaches its recipient.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// In place of `not_before`, if that depends on the recipient's zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local: Option<Timing>,
+    /// How long after its turn it expires, if that turn is not known in advance. `expires` is then set from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifetime: Option<Period>,
+    /// A `when` that reads the recipient, and so is asked for each one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    /// Their members are left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub except_groups: Vec<String>,
+    /// It is left out if any of these was read or archived.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unless_read: Vec<MessageId>,
 }
 
 impl DeliveryOptions {
     pub fn is_empty(&self) -> bool {
         *self == DeliveryOptions::default()
+    }
+
+    /// The time that gives it its place among others. A local time is read as UTC.
+    pub fn nominal_start(&self) -> Option<Time> {
+        self.not_before.or_else(|| Some(self.local.as_ref()?.in_zone(&TimeZone::UTC).opens))
     }
 }
 
@@ -64,6 +87,9 @@ pub struct Digestible {
     pub roster: String,
     /// Of its event's payload.
     pub bytes: usize,
+    /// When its delay ends. Absent from a digest with no other timing, which opens when it is made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opens: Option<Time>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -80,4 +106,7 @@ pub struct Follows {
     pub messages: Vec<MessageId>,
     /// An escalation goes if none was read in this time. Without it, a fallback goes if none was sent.
     pub unread_after: Option<Period>,
+    /// When an escalation goes, once that is known. The messages that it follows may expire sooner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Time>,
 }

@@ -43,8 +43,20 @@ pub enum Reason {
     Expired,
     Digested,
     NotNeeded,
+    Excluded,
+    AlreadyRead,
     // Cancelled.
     Discarded,
     Cancelled,
     Erased,
+}
+
+impl Reason {
+    /// Whether a message is skipped for want of a way to the recipient, and not by anyone's wish.
+    pub fn is_unreachable(self) -> bool {
+        matches!(
+            self,
+            Reason::NoAddress | Reason::Suppressed | Reason::NotAllowed | Reason::ChannelDisabled
+        )
+    }
 }

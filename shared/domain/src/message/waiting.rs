@@ -2,24 +2,38 @@
 
 use std::time::Duration;
 
-use super::{Explanation, Message, Reason, State, Status, Step, TimedStep};
+use super::{Explanation, Message, ORDER_GRACE, Reason, State, Status, Step, TimedStep, Window};
 use crate::time::{HOUR, Period, Time};
 
-/// A message with a fallback gets no more, or the fallback would come a day late.
+/// A message gets no more if a fallback can take over, or the fallback would come a day late.
 const ATTEMPTS_BEFORE_FALLBACK: usize = 3;
 
 /// How long a message may wait for a provider that is down or has blocked the account.
 pub const MAX_HOLD: Duration = Duration::from_secs(72 * 3600);
 
 impl Message {
-    /// What its own rule says it must wait for, and until when.
-    pub fn postponement(&self) -> Option<(Explanation, Time)> {
+    /// Why it waits while `window` has not closed.
+    pub fn held_by(&self, window: Window, now: Time) -> Explanation {
+        if self.spec.options.digest.is_some() && window.opens <= now {
+            Reason::Digest.because("its digest's window is open")
+        } else if self.spec.order.is_some() && window.closes <= self.created + ORDER_GRACE {
+            Reason::Delay.because("earlier events may still be on their way")
+        } else {
+            Reason::Delay.because("its rule sends it later")
+        }
+    }
+
+    /// For a message whose timing does not depend on a zone.
+    pub fn window(&self) -> Window {
         let options = &self.spec.options;
-        let why = match options.digest {
-            Some(_) => Reason::Digest.because("its digest's window is open"),
-            None => Reason::Delay.because("its rule sends it later"),
-        };
-        options.not_before.map(|until| (why, until))
+        let closes = options.not_before.unwrap_or(self.created);
+        let opens = options.digest.as_ref().map(|digest| digest.opens.unwrap_or(self.created));
+        Window { opens: opens.unwrap_or(closes), closes, expiry_counts_from: closes }
+    }
+
+    /// Whether the next attempt is its last, provided that a fallback can reach the recipient.
+    pub fn may_give_way(&self) -> bool {
+        !self.spec.options.wakes.is_empty() && self.attempts_spent() + 1 >= ATTEMPTS_BEFORE_FALLBACK
     }
 
     /// Puts the message off, at no cost to its schedule.
@@ -69,19 +83,19 @@ impl Message {
         schedule: &[Period],
         jitter: f64,
     ) {
-        let charged =
-            |entry: &&TimedStep| matches!(&entry.step, Step::Result(result) if !result.free);
-        let spent = self.this_round().iter().filter(charged).count();
-        let is_next_channels_turn =
-            !self.spec.options.wakes.is_empty() && spent == ATTEMPTS_BEFORE_FALLBACK;
-        match schedule.get(spent - 1).filter(|_| self.last_try.is_none() && !is_next_channels_turn)
-        {
+        match schedule.get(self.attempts_spent() - 1).filter(|_| self.last_try.is_none()) {
             Some(Period(wait)) => {
                 let due = (now + wait.mul_f64(1.0 + 0.2 * jitter)).max(not_before);
                 self.wait(at, Reason::Retry.because(error), due);
             }
             None => self.end(at, Status::Failed, Reason::RetriesExhausted.because(error)),
         }
+    }
+
+    fn attempts_spent(&self) -> usize {
+        let is_charged =
+            |entry: &&TimedStep| matches!(&entry.step, Step::Result(result) if !result.free);
+        self.this_round().iter().filter(is_charged).count()
     }
 
     /// The history since the message last ended.

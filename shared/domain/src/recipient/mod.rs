@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 pub use personal_data::PersonalData;
 pub use quiet_hours::QuietHours;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 pub use sheet::{InvalidRow, InvalidSheet, Patch, SheetRow, UnknownField, read_sheet};
 
 use crate::{
@@ -15,6 +16,9 @@ use crate::{
     channel::Channel,
     text::{InvalidName, check_name},
 };
+
+/// The most `data` that a recipient has, in bytes of JSON.
+pub const MAX_DATA: usize = 8192;
 
 /// How to reach someone. Has no `Debug`, because it holds addresses.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +48,9 @@ pub struct Recipient {
     pub time_zone: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quiet_hours: Option<QuietHours>,
+    /// The user's own, for templates and conditions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Map<String, Value>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +63,8 @@ pub enum InvalidRecipient {
     Address(#[from] InvalidAddress),
     #[error(transparent)]
     Zone(#[from] UnknownZone),
+    #[error("`data` is larger than {MAX_DATA} bytes")]
+    DataTooLarge,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +72,7 @@ pub enum InvalidRecipient {
 pub struct UnknownZone;
 
 impl Recipient {
-    pub const FIELDS: [&str; 10] = [
+    pub const FIELDS: [&str; 11] = [
         "id",
         "name",
         "email",
@@ -74,6 +83,7 @@ impl Recipient {
         "locale",
         "timeZone",
         "quietHours",
+        "data",
     ];
 
     fn written(&self, field: AddressField) -> Option<&str> {
@@ -117,6 +127,19 @@ impl Recipient {
             .or_else(|| [channel].into_iter().chain(Channel::all()).find_map(by_address))
     }
 
+    /// Takes what it lacks from the stored recipient with its id. Its addresses stay its own.
+    pub fn completed_by(self, stored: Recipient) -> Recipient {
+        let either =
+            |own: Option<String>, stored| own.filter(|it| !it.trim().is_empty()).or(stored);
+        Recipient {
+            locale: either(self.locale, stored.locale),
+            time_zone: either(self.time_zone, stored.time_zone),
+            quiet_hours: self.quiet_hours.or(stored.quiet_hours),
+            data: self.data.or(stored.data),
+            ..self
+        }
+    }
+
     pub fn as_patch(&self) -> Patch {
         serde_json::json!(self).as_object().cloned().unwrap_or_default()
     }
@@ -136,6 +159,13 @@ impl Recipient {
             self.address(channel).transpose()?;
         }
         zone_named(self.time_zone.as_deref())?;
+        if self
+            .data
+            .as_ref()
+            .is_some_and(|data| serde_json::json!(data).to_string().len() > MAX_DATA)
+        {
+            return Err(InvalidRecipient::DataTooLarge);
+        }
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ pub struct PersonalData {
 
 impl PersonalData {
     pub fn learn(&mut self, recipient: &Recipient) {
-        let recipient = Recipient { id: None, ..recipient.clone() };
+        let recipient = Recipient { id: None, data: None, ..recipient.clone() };
         if !self.known.contains(&recipient) {
             self.known.push(recipient);
         }

@@ -2,12 +2,15 @@
 
 use jiff::{
     ToSpan,
-    civil::{self, Weekday},
+    civil::{self},
     tz::TimeZone,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
+use crate::{
+    calendar::{Day, TimeOfDay},
+    time::Time,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,14 +23,6 @@ pub struct QuietHours {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<String>>, example = json!(["mon"]))]
     days: Option<Vec<Day>>,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum InvalidQuietHours {
-    #[error("`{0}` is not a time of day, like 08:00")]
-    Time(String),
-    #[error("`{0}` is not a day of the week, like mon")]
-    Day(String),
 }
 
 impl QuietHours {
@@ -43,51 +38,6 @@ impl QuietHours {
             let window = instant(day, self.from)?..instant(last_day, self.to)?;
             (applies && window.contains(&now)).then_some(window.end)
         })
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-struct TimeOfDay(civil::Time);
-
-impl TryFrom<String> for TimeOfDay {
-    type Error = InvalidQuietHours;
-    fn try_from(text: String) -> Result<Self, InvalidQuietHours> {
-        let time = format!("{:0>5}", text.trim()).parse();
-        time.map(TimeOfDay).map_err(|_| InvalidQuietHours::Time(text))
-    }
-}
-
-impl From<TimeOfDay> for String {
-    fn from(time: TimeOfDay) -> String {
-        time.0.strftime("%H:%M").to_string()
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-struct Day(Weekday);
-
-impl TryFrom<String> for Day {
-    type Error = InvalidQuietHours;
-    fn try_from(text: String) -> Result<Self, InvalidQuietHours> {
-        let written = text.trim().to_lowercase();
-        let mut days = Weekday::Monday.cycle_forward().take(7).map(Day);
-        days.find(|day| written.len() >= 3 && day.name().starts_with(&written))
-            .ok_or(InvalidQuietHours::Day(text))
-    }
-}
-
-impl Day {
-    fn name(self) -> &'static str {
-        ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-            [self.0.to_monday_zero_offset() as usize]
-    }
-}
-
-impl From<Day> for String {
-    fn from(day: Day) -> String {
-        day.name()[..3].to_owned()
     }
 }
 

@@ -40,8 +40,8 @@ pub enum InvalidRow {
     RepeatedId(usize),
     #[error("it has a value under no column; quote a cell that holds the separator")]
     StrayValue,
-    #[error("`quietHours` is not JSON")]
-    QuietHours,
+    #[error("`{0}` is not JSON")]
+    NotJson(String),
     #[error("a spreadsheet has rounded this id; format the column as text")]
     RoundedId,
     #[error(transparent)]
@@ -177,7 +177,9 @@ fn patch_of(
             .unwrap_or(cell);
         let value = match field {
             _ if cell.is_empty() => Value::Null,
-            "quietHours" => serde_json::from_str(cell).map_err(|_| InvalidRow::QuietHours)?,
+            "quietHours" | "data" => {
+                serde_json::from_str(cell).map_err(|_| InvalidRow::NotJson(field.to_owned()))?
+            }
             "id" if cell.contains("E+") && cell.replace(',', ".").parse::<f64>().is_ok() => {
                 return Err(InvalidRow::RoundedId);
             }

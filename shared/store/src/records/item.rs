@@ -13,12 +13,21 @@ use tocsin_domain::{
 use crate::{
     layout::{IndexKeys, List, Position, on_timeline},
     record_key,
-    table::Item,
+    table::{Item, format},
 };
 
 impl Item for Record {
     fn key(&self) -> ItemKey {
         record_key(self)
+    }
+
+    fn format(&self) -> u32 {
+        let of_plan = || self.fan_out()?.format;
+        self.message
+            .as_ref()
+            .map(format::of_message)
+            .or_else(of_plan)
+            .unwrap_or(format::FIRST_FORMAT)
     }
 
     fn tenant(&self) -> Option<&str> {

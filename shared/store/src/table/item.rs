@@ -8,10 +8,16 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use tocsin_domain::{history::HistoryEntry, id::ItemKey, time::Time};
 
+use super::FIRST_FORMAT;
 use crate::layout::IndexKeys;
 
 pub(crate) trait Item: Serialize + DeserializeOwned + Send + Sync {
     fn key(&self) -> ItemKey;
+
+    /// The oldest format that holds all of it.
+    fn format(&self) -> u32 {
+        FIRST_FORMAT
+    }
 
     /// An item without one is seen only across tenants.
     fn tenant(&self) -> Option<&str> {

@@ -7,7 +7,7 @@
 //!
 //! The SDK's futures are boxed where they are made: each is large, and would bloat every caller's.
 
-mod format;
+pub(crate) mod format;
 mod item;
 mod list;
 pub(crate) mod marks;
@@ -19,7 +19,7 @@ mod write;
 use std::{sync::Arc, time::Duration};
 
 use aws_sdk_dynamodb::Client;
-pub(crate) use format::FORMAT;
+pub(crate) use format::FIRST_FORMAT;
 pub(crate) use item::Item;
 pub use item::Stored;
 pub(crate) use list::Listed;

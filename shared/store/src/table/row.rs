@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::types::AttributeValue::{self, N, S};
 use serde::Deserialize;
 use tocsin_domain::{id::ItemKey, time::Time};
 
-use super::{FORMAT, Item, format::read_item, item::new_token};
+use super::{Item, format::read_item, item::new_token};
 use crate::{Result, Stored};
 
 pub(crate) type Attributes = HashMap<String, AttributeValue>;
@@ -105,7 +105,7 @@ pub(crate) fn encode(
     // With room for all that follows.
     let (mut attributes, key) = (Attributes::with_capacity(14), item.key());
     attributes.extend([("pk".into(), S(key.pk)), ("sk".into(), S(key.sk))]);
-    attributes.insert("v".into(), number(FORMAT));
+    attributes.insert("v".into(), number(item.format()));
     attributes.insert("w".into(), S(token.to_owned()));
     attributes.insert("j".into(), S(serde_json::to_string(item).expect("plain data")));
     if known > 0 {

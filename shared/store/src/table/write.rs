@@ -16,7 +16,7 @@ use futures_util::FutureExt;
 use tocsin_domain::{id::ItemKey, time::Time};
 
 use super::{
-    Attributes, FORMAT, Item, Row, Table, encode, item::new_token, key_attributes,
+    Attributes, FIRST_FORMAT, Item, Row, Table, encode, item::new_token, key_attributes,
     marks::new_marks, number,
 };
 use crate::{Result, StoreError, Stored, error::failed_to};
@@ -215,7 +215,7 @@ impl Table {
         (self.client.update_item().table_name(&self.name).set_key(Some(key_attributes(key))))
             .expression_attribute_names("#ttl", "ttl")
             .expression_attribute_values(":ttl", number(expires.seconds()))
-            .expression_attribute_values(":format", number(FORMAT))
+            .expression_attribute_values(":format", number(FIRST_FORMAT))
             .return_values(ReturnValue::AllNew)
     }
 

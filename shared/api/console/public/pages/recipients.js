@@ -73,6 +73,7 @@ export async function recipient({ id = "", of, tenant: chosen }) {
         Locale: it.locale,
         "Time zone": it.timeZone,
         "Quiet hours": quiet && dotted(`${quiet.from} to ${quiet.to}`, quiet.days?.join(", ")),
+        Data: it.data && h("code", "", JSON.stringify(it.data)),
         Added: time(it.createdAt),
       })
     : empty("Not stored", "Events have to carry their addresses.");

@@ -34,7 +34,7 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(retry_failed))
 }
 
-/// Show what a message would say, and what would come of it, if it were pending and due.
+/// Show what a message would say, and what would come of it, if it were attempted now.
 #[utoipa::path(
     get, path = "/notifications/{id}/preview", security(("key" = ["read"])), params(("id" = String, Path)),
     responses((status = 200, body = DryRunView)),
@@ -54,7 +54,7 @@ async fn preview(
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Force {
-    /// Send it again even though it was sent.
+    /// Send it even if the recipient may then be told twice.
     #[serde(default)]
     force: bool,
 }
@@ -62,7 +62,8 @@ struct Force {
 /// Attempt a message now.
 ///
 /// Does not wait for a breaker, a rate limit, quiet hours, or a pause that the key could lift. A failed message that fails again
-/// stays failed. 409 for a sent message, unless forced.
+/// stays failed. Unless it is forced, 409 for a message that was sent, that a fallback has replaced,
+/// or that may have been sent and whose rule sends at most once.
 #[utoipa::path(
     post, path = "/notifications/{id}/retry", security(("key" = ["operate"])),
     params(("id" = String, Path), Force),
