@@ -166,7 +166,8 @@ fn copies(index: usize, kinds: &[&str], began: Time, dice: &mut fastrand::Rng) -
     let original = with(
         event(&id, kind, features::audience(kind).unwrap_or(to)),
         &[
-            ("/time", json!((began + SECOND / 10 * index as u32).to_string())),
+            // In the past on every instance's clock, since a later time counts as the arrival.
+            ("/time", json!((began - MINUTE + SECOND / 10 * index as u32).to_string())),
             ("/tenant", json!(tenant)),
             ("/data/text", json!(format!("{tenant} {id}"))),
             ("/data/key", json!("k")),
